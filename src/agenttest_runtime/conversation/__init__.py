@@ -1,0 +1,1 @@
+"""The `Call` record, the one turn loop, and the callers that it drives."""

@@ -1,0 +1,170 @@
+"""YAML to models, with errors that give the file, the line and the next step."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from agenttest_runtime.definitions.base import Plain
+from agenttest_runtime.errors import DefinitionError, shorten
+
+MAX_BYTES = 4_000_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 64
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Open:
+    """A list or mapping whose end has not been read yet."""
+
+    __slots__ = ("anchor", "items", "key", "size_before")
+
+    def __init__(self, items: Any, anchor: str | None, size_before: tuple[int, int]) -> None:
+        self.items, self.anchor, self.size_before = items, anchor, size_before
+        self.key: Any = None
+
+    def add(self, value: Any, event: Any) -> None:
+        if isinstance(self.items, list):
+            self.items.append(None if isinstance(value, Plain) and not value else value)
+        elif self.key is None:
+            if not isinstance(value, str):
+                raise _problem(event, "a key must be text. Put a {{placeholder}} in quotes")
+            if value in self.items:
+                raise _problem(event, f"the key '{shorten(value, 60)}' appears twice. Keep one")
+            self.key = str(value)
+        else:
+            self.items[self.key] = None if isinstance(value, Plain) and value in ("", "null") else value
+            self.key = None
+
+    def close(self, event: Any) -> Any:
+        if isinstance(self.items, dict) and "<<" in self.items:
+            merged = self.items.pop("<<")
+            for other in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(other, dict):
+                    raise _problem(event, "'<<' can merge only mappings")
+                self.items = other | self.items
+        return self.items
+
+
+class _Problem(Exception):
+    pass
+
+
+def _problem(event: Any, text: str) -> _Problem:
+    return _Problem(f"{event.start_mark.line + 1}: {text}.")
+
+
+def _build(text: bytes | str) -> Any:
+    """Build values from the parser's events, so that no scalar is retyped and aliases are counted at full size."""
+    documents = _Open([], None, (0, 0))
+    stack = [documents]
+    anchors: dict[str, tuple[Any, int, int]] = {}
+    values = characters = 0
+    event: Any
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        kind = type(event)
+        anchor, before = getattr(event, "anchor", None), (values, characters)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+                raise _problem(event, "text that starts with '!' needs quotes")
+            value = event.value if event.style or event.tag == "tag:yaml.org,2002:str" else Plain(event.value)
+            values, characters = values + 1, characters + len(value)
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if len(stack) > MAX_DEPTH:
+                raise _problem(event, f"this nests deeper than {MAX_DEPTH} levels. Flatten it")
+            stack.append(_Open({} if kind is yaml.MappingStartEvent else [], anchor, before))
+            values += 1
+            continue
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            done = stack.pop()
+            value, anchor, before = done.close(event), done.anchor, done.size_before
+        elif kind is yaml.AliasEvent:
+            if anchor not in anchors:
+                raise _problem(event, f"text that starts with '*' needs quotes: \"*{anchor}\"")
+            value, more_values, more_characters = anchors[event.anchor]
+            values, characters, anchor = values + more_values, characters + more_characters, None
+        else:
+            continue
+        if values > MAX_VALUES or characters > MAX_BYTES:
+            raise _problem(event, f"this holds over {MAX_VALUES:,} values or {MAX_BYTES:,} characters. Split it up")
+        if anchor:
+            anchors[anchor] = value, values - before[0], characters - before[1]
+        stack[-1].add(value, event)
+    found = [document for document in documents.items if document is not None]
+    if len(found) > 1:
+        raise _Problem("1: this holds several YAML documents. Give each its own file.")
+    return found[0] if found else None
+
+
+def read_yaml(text: bytes | str, source: str) -> Any:
+    """The file's values. Unquoted scalars are `Plain`: the model that receives them gives them their type."""
+    if len(text) > MAX_BYTES:
+        raise DefinitionError(f"{source} is over {MAX_BYTES:,} bytes. Split it up.")
+    try:
+        return _build(text)
+    except _Problem as problem:
+        raise DefinitionError(f"{source}:{problem}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise DefinitionError(
+            f"{source}:{line}: this is not valid YAML ({error.problem}). "
+            "Indent with spaces, close every quote and bracket, and quote text that holds ': '."
+        ) from None
+    except (yaml.YAMLError, UnicodeError):
+        raise DefinitionError(f"{source} is not UTF-8 text. Save it as UTF-8, without control characters.") from None
+
+
+def load(model: type[M], text: bytes | str, source: str) -> M:
+    data = read_yaml(text, source)
+    if data is None:
+        raise DefinitionError(f"{source} is empty. Fill it in or delete it.")
+    return validate(model, data, source, text)
+
+
+def validate(model: type[M], data: Any, source: str, text: bytes | str | None = None) -> M:
+    """Make a model of `data`. With the YAML `text` that it came from, an error also gives the line."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise DefinitionError(explain(error, source, text)) from None
+
+
+def explain(error: ValidationError, source: str, text: bytes | str | None = None) -> str:
+    """A line for each of the first few problems."""
+    root = next(yaml.compose_all(text, yaml.CSafeLoader)) if text else None
+    lines = []
+    for detail in error.errors(include_url=False)[:3]:
+        path = [part for part in detail["loc"] if part != "[key]"]
+        key = [detail["ctx"]["key"]] if detail["type"] == "unknown_key" else []
+        place = f"{source}:{_line(root, path + key)}" if root else source
+        where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+        lines.append(f"{place}: {where + ': ' if where else ''}{_sentence(detail)}")
+    return "\n".join(lines)
+
+
+def _sentence(detail: ErrorDetails) -> str:
+    message = {
+        "missing": "This is required. Add it",
+        "model_type": "This should be a mapping of keys to values",
+        "dict_type": "This should be a mapping of keys to values",
+        "list_type": "This should be a list: start each item with '- '",
+        "string_type": "This should be text. Put it in quotes",
+    }.get(detail["type"], detail["msg"].removeprefix("Value error, ").replace(" after validation", ""))
+    return message if message.endswith((".", "?")) else message + "."
+
+
+def _line(node: Any, path: Sequence[int | str]) -> int:
+    line: int = node.start_mark.line
+    for part in path:
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == part:
+                    line, node = key.start_mark.line, value
+        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+            node = node.value[part]
+            line = node.start_mark.line
+    return line + 1

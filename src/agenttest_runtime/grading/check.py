@@ -1,0 +1,69 @@
+"""What a check is. The checks themselves are in checks/."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.definitions.base import Model
+from agenttest_runtime.grading.results import Evidence, Grade, Outcome
+from agenttest_runtime.registry import Registry
+
+if TYPE_CHECKING:
+    from agenttest_runtime.definitions.kinds.agent import Agent
+
+
+class Check(Model):
+    """A rule about a call, evaluated in code. Subclasses register in `CHECKS`."""
+
+    needs: ClassVar[str | None] = None
+    """The field of `Abilities` that the connection must have."""
+
+    type: str
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The rule, as a short phrase."""
+
+    @abstractmethod
+    def evaluate(self, call: Call, grade: Grade) -> Outcome:
+        """`grade` holds the call's metrics."""
+
+    def tool_names(self) -> Iterable[str]:
+        """The tools that it names, which the agent must have."""
+        return ()
+
+    def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
+        """Why it makes no sense for this agent. A `deployed` one need not declare all that it has."""
+        return ()
+
+
+CHECKS: Registry[type[Check]] = Registry("check type", "agenttest_runtime.grading.checks", "agenttest.checks")
+
+
+def passed(reason: str, *evidence: Evidence) -> Outcome:
+    return Outcome(status="passed", reason=reason, evidence=list(evidence))
+
+
+def failed(reason: str, *evidence: Evidence) -> Outcome:
+    return Outcome(status="failed", blame="agent", reason=reason, evidence=list(evidence))
+
+
+def unseen(what: str) -> Outcome:
+    """The outcome of a check that rests on something not happening, when not everything was seen."""
+    reason = f"Cannot tell {what}: not every tool call was seen. Check the connection's tool_calls path or trace."
+    return Outcome(status="incomplete", blame="test", reason=reason)
+
+
+def last_reply(call: Call) -> list[Evidence]:
+    """Where to point when the fault is something that the agent left undone."""
+    return [Evidence(turn=index, at_ms=turn.start_ms) for index, turn in call.said_by("agent")[-1:]]
+
+
+def includes(actual: Any, expected: Any) -> bool:
+    """Whether `actual` has all of `expected`, at every depth. Lists match item by item."""
+    if isinstance(expected, dict):
+        return isinstance(actual, dict) and all(k in actual and includes(actual[k], v) for k, v in expected.items())
+    if isinstance(expected, list):
+        return isinstance(actual, list) and len(actual) == len(expected) and all(map(includes, actual, expected))
+    return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)

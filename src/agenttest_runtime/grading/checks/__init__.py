@@ -1,0 +1,1 @@
+"""Checks: rules evaluated in code. Each registers itself under its `type`."""

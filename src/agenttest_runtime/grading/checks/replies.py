@@ -1,0 +1,78 @@
+"""The check of what the agent said."""
+
+from functools import lru_cache
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from agenttest_runtime.conversation.call import Call, Turn
+from agenttest_runtime.definitions.base import NotBlank
+from agenttest_runtime.errors import shorten
+from agenttest_runtime.grading.check import CHECKS, Check, failed, last_reply, passed
+from agenttest_runtime.grading.evidence import folded
+from agenttest_runtime.grading.results import Evidence, Grade, Outcome
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str) -> Any:
+    """RE2 takes time in step with the text, whatever the pattern."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        detail = error.args[0].decode() if isinstance(error.args[0], bytes) else error.args[0]
+        raise ValueError(f"RE2 cannot read this ({detail}). It has no lookaround or backreferences") from None
+
+
+@CHECKS.register("reply_contains")
+class ReplyContains(Check):
+    """Some reply, the greeting included, contains the text (in any case) or matches the regular expression."""
+
+    text: Annotated[str, Field(max_length=500), NotBlank] | None = None
+    regex: str | None = Field(None, min_length=1, max_length=500)
+    none: bool = Field(False, description="Require that no reply matches.")
+
+    @field_validator("regex")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            _compiled(pattern)
+        return pattern
+
+    @model_validator(mode="after")
+    def _one_pattern(self) -> Self:
+        if (self.text is None) == (self.regex is None):
+            raise ValueError("Give either text or regex")
+        return self
+
+    @property
+    def _wanted(self) -> str:
+        return f'contains "{self.text}"' if self.text else f"matches /{self.regex}/"
+
+    def describe(self) -> str:
+        return f"{'No' if self.none else 'A'} reply {self._wanted}"
+
+    def _matches(self, turn: Turn) -> bool:
+        if self.text:
+            return folded(self.text) in folded(turn.text)
+        return _compiled(self.regex).search(turn.text) is not None
+
+    def evaluate(self, call: Call, grade: Grade) -> Outcome:
+        replies = call.said_by("agent")
+        hits = [(index, turn) for index, turn in replies if self._matches(turn)]
+        evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in hits]
+        if bool(hits) != self.none:
+            return passed(f"{self.describe()}.", *evidence[:1])
+        doubtful = all(turn.doubtful for _, turn in hits) if hits else any(turn.doubtful for _, turn in replies)
+        if doubtful:
+            reason = (
+                f"Cannot tell whether a reply {self._wanted}: the transcription is doubtful. Listen to the recording."
+            )
+            return Outcome(status="incomplete", blame="line", reason=reason, evidence=evidence)
+        if hits:
+            return failed(f'A reply {self._wanted}, which none may: "{evidence[0].quote}".', *evidence)
+        last = f'The last was "{shorten(replies[-1][1].text, 160)}".' if replies else "The agent never replied."
+        return failed(f"No reply {self._wanted}. {last}", *last_reply(call))

@@ -1,0 +1,52 @@
+"""Grading a call against the case that produced it. It needs nothing but the `Call`, so it can be done again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.conversation.loop import trouble_from
+from agenttest_runtime.grading.check import failed
+from agenttest_runtime.grading.results import Grade, Outcome
+from agenttest_runtime.registry import Registry
+
+if TYPE_CHECKING:
+    from agenttest_runtime.runs.job import Case
+    from agenttest_runtime.runtime import Scope
+
+
+@dataclass
+class Grading:
+    """What a grader works on. It adds to `grade`, and charges its model requests to `grade.usage`."""
+
+    call: Call
+    case: "Case"
+    scope: "Scope"
+    grade: Grade
+
+
+Grader = Callable[[Grading], Awaitable[None]]
+
+GRADERS: Registry[Grader] = Registry("grader", "agenttest_runtime.grading.graders")
+"""They run in the order of their names, which start with a number."""
+
+
+async def grade_call(call: Call, case: "Case", scope: "Scope") -> Grade:
+    grade = Grade()
+    for name, grader in sorted(GRADERS.built_in().items()):
+        if call.trouble:
+            break
+        try:
+            await grader(Grading(call, case, scope, grade))
+        except Exception as error:  # a broken grader must cost neither the call nor the other graders' results
+            trouble = trouble_from(error)
+            grade.outcomes.append(
+                Outcome(name=name.partition(" ")[2], status="incomplete", blame="test", reason=trouble.reason)
+            )
+    if call.trouble:
+        grade.outcomes = []
+    elif call.turns and not call.said_by("agent") and not call.tool_calls:
+        # Saying nothing satisfies every "never" and "within".
+        grade.outcomes.append(failed("The agent never replied.").model_copy(update={"name": "The agent replies"}))
+    grade.decide(call)
+    return grade

@@ -1,0 +1,11 @@
+"""Evaluates the test's checks."""
+
+from agenttest_runtime.grading.grade import GRADERS, Grading
+
+
+@GRADERS.register("20 checks")
+async def evaluate_checks(grading: Grading) -> None:
+    for check in grading.case.test.checks:
+        outcome = check.evaluate(grading.call, grading.grade)
+        outcome.name = check.describe()
+        grading.grade.outcomes.append(outcome)

@@ -1,0 +1,1 @@
+"""The prompt agent: a model, a prompt and tools, which we run ourselves."""

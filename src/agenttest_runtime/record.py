@@ -1,0 +1,22 @@
+"""The base of everything that we produce and store, as opposed to what users write."""
+
+import os
+import time
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    """Validators are built on first use, which keeps start-up quick."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by the time it was made."""
+    return f"{prefix}_{time.time_ns() // 1000:013x}{os.urandom(4).hex()}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

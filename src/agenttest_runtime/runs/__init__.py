@@ -1,0 +1,1 @@
+"""Planning a run, carrying out its attempts, and summing them up."""

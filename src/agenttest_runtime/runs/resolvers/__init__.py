@@ -1,0 +1,1 @@
+"""Steps that attach other definitions to a case, or multiply it into variants. Each registers itself."""

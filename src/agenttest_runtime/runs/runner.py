@@ -1,0 +1,168 @@
+"""Carrying out a plan: attempts run concurrently, and each is stored as it ends."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from agenttest_runtime.conversation.call import Call, Trouble
+from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.record import new_id, now
+from agenttest_runtime.runs.attempt import run_job
+from agenttest_runtime.runs.job import Job
+from agenttest_runtime.runs.lease import hold_lease, reserve_calls
+from agenttest_runtime.runs.plan import Entry, Plan
+from agenttest_runtime.runtime import Scope
+from agenttest_runtime.store import calls, runs
+
+LIVE_CALLS_SHOWN = 5
+STORE_PATIENCE = 20.0
+
+
+async def start_run(plan: Plan, scope: Scope) -> str:
+    """Start the plan in the background, which then owns `scope`. If the same run is going, return that one."""
+    runtime, request = scope.runtime, plan.request
+    row = runs.RunRow(
+        id=new_id("run"),
+        agent=request.agent,
+        suite=request.suite,
+        via=plan.via,
+        version=plan.version,
+        build=request.build,
+        agent_hash=plan.bundle.hash,
+        fingerprint=plan.fingerprint,
+        total=sum(entry.repeat for entry in plan.entries),
+    )
+    planned = [(entry.test, entry.variant, entry.repeat) for entry in plan.entries]
+    run_id = await runtime.stored(
+        runs.begin, row, {"request": request.model_dump(), "entries": planned}, plan.bundle.dump()
+    )
+    if run_id == row.id:
+        run = _Run(row, plan, scope)
+        runtime.start(run_id, hold_lease(runtime, run_id, run.execute(), run.progress))
+    else:
+        await scope.shared.aclose()
+    return run_id
+
+
+class _Run:
+    def __init__(self, row: runs.RunRow, plan: Plan, scope: Scope) -> None:
+        self._row, self._plan, self._scope = row, plan, scope
+        self._live: dict[str, Call] = {}
+        self._unsaved: list[calls.Finished] = []
+        self._more = asyncio.Event()
+        self._over = False
+        self._call_ms = 0
+
+    def progress(self) -> dict[str, Any]:
+        mask = self._scope.runtime.secrets.mask
+        shown = [
+            {
+                "call_id": call.id,
+                "seconds": round(_age_ms(call) / 1000),
+                "turns": [f"{t.speaker}: {mask(t.text)[:160]}" for t in call.turns[-4:]],
+            }
+            for call in list(self._live.values())[:LIVE_CALLS_SHOWN]
+        ]
+        return {"active": len(self._live), "live": shown, "usage": self._scope.budget.used.model_dump()}
+
+    async def execute(self) -> None:
+        saving = asyncio.create_task(self._save())
+        attempts = asyncio.create_task(self._attempt_all())
+        try:
+            await asyncio.wait([saving, attempts], return_when=asyncio.FIRST_COMPLETED)
+        finally:  # also when cancelled: hang up first, then keep whatever had finished
+            attempts.cancel()
+            await asyncio.wait([attempts])
+            self._over = True
+            self._more.set()
+            try:
+                await saving
+            finally:
+                await self._scope.shared.aclose()
+        attempts.result()
+
+    async def _attempt_all(self) -> None:
+        for entry in self._plan.entries:
+            if entry.problem:
+                self._finished(entry, 1, Call(), Grade(status="invalid", blame="test", reason=entry.problem))
+        runnable = self._plan.runnable
+        width = min(self._plan.concurrency, sum(repeat for _, repeat in runnable))
+        minutes = None
+        if runnable and runnable[0][0].abilities.audio:
+            width = await reserve_calls(self._scope.runtime, self._row.id, width)
+            minutes = self._scope.runtime.workspace.config.limits.call_minutes
+        line, jobs = asyncio.Semaphore(width), self._jobs()
+        async with asyncio.TaskGroup() as group:
+            # Twice the lines, so that grading one attempt does not hold up the next conversation.
+            workers = [group.create_task(self._work(jobs, line)) for _ in range(2 * width)]
+            while minutes and (await asyncio.wait(workers, timeout=0.25))[1]:
+                if self._call_ms + sum(map(_age_ms, self._live.values())) >= minutes * 60_000:
+                    raise AgentTestError(f"The run used up its {minutes:g} call minutes. Raise [limits] call_minutes.")
+
+    def _jobs(self) -> Iterator[tuple[Entry, Job]]:
+        for entry in self._plan.entries:
+            if entry.case and not entry.problem:
+                for attempt in range(1, entry.repeat + 1):
+                    yield entry, Job(run_id=self._row.id, case=entry.case, attempt=attempt)
+
+    async def _work(self, jobs: Iterator[tuple[Entry, Job]], line: asyncio.Semaphore) -> None:
+        for entry, job in jobs:
+            try:
+                call, grade = await run_job(job, self._scope, line, self._live)
+            except asyncio.CancelledError:
+                if cut := self._live.get(job.call_id):  # what was said, and whether anything real was touched, is kept
+                    self._finished(entry, job.attempt, *_cut_short(cut))
+                raise
+            finally:
+                self._live.pop(job.call_id, None)
+            self._call_ms += call.duration_ms or 0
+            self._finished(entry, job.attempt, call, grade)
+
+    def _finished(self, entry: Entry, attempt: int, call: Call, grade: Grade) -> None:
+        row = self._row
+        place = calls.Place(
+            agent=row.agent,
+            run_id=row.id,
+            test=entry.test,
+            via=row.via or "",
+            variant=entry.variant,
+            attempt=attempt,
+            repeat=entry.repeat,
+            version=row.version or "",
+            agent_hash=row.agent_hash or "",
+            test_hash=entry.test_hash,
+            case_hash=entry.case_hash,
+        )
+        self._unsaved.append(calls.Finished(call, grade, place, entry.case.snapshot() if entry.case else None))
+        self._more.set()
+
+    async def _save(self) -> None:
+        """Attempts that end while a write is under way share the next one."""
+        while self._unsaved or not self._over:
+            await self._more.wait()
+            self._more.clear()
+            batch, self._unsaved = self._unsaved, []
+            give_up = time.monotonic() + STORE_PATIENCE
+            while batch:
+                try:
+                    await self._scope.runtime.stored(calls.add, batch)
+                    break
+                except AgentTestError:
+                    if time.monotonic() > give_up:
+                        raise
+                    await asyncio.sleep(0.5)
+
+
+def _age_ms(call: Call) -> float:
+    return call.duration_ms or (now() - call.started_at).total_seconds() * 1000
+
+
+def _cut_short(call: Call) -> tuple[Call, Grade]:
+    if call.end_reason == "unknown":
+        call.end_reason = "cancelled"
+    call.trouble = call.trouble or Trouble(blame="line", reason=runs.CUT_SHORT)
+    grade = Grade()
+    grade.decide(call)
+    return call, grade

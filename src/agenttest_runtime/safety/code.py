@@ -1,0 +1,40 @@
+"""The Python modules that a definition may import, and the programs that it may start."""
+
+import shlex
+import sys
+from importlib import import_module
+from typing import Any
+
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import DefinitionError, NotAllowedError, shorten
+
+
+def permit_command(workspace: Workspace, command: list[str]) -> None:
+    """The whole command line must be listed: a bare `python` would allow any program at all."""
+    if not any(shlex.split(entry) == command for entry in workspace.config.allow.commands):
+        raise NotAllowedError(
+            f'"{shlex.join(command)}" may not be started. Add it to [allow] commands in agenttest.toml.'
+        )
+
+
+def import_allowed(workspace: Workspace, target: str) -> Any:
+    """The object that `module:name` names, provided that [allow] python lists the module or its package."""
+    module, _, name = target.partition(":")
+    if not name.isidentifier():
+        raise DefinitionError(f"'{target}' does not name a Python object. Write it like my_package.agent:make_agent.")
+    allowed = workspace.config.allow.python
+
+    def listed(dotted: str) -> bool:
+        return any(dotted == entry or dotted.startswith(f"{entry}.") for entry in allowed)
+
+    if not listed(module):
+        raise NotAllowedError(f"The module {module} may not be imported. Add it to [allow] python in agenttest.toml.")
+    if str(workspace.root) not in sys.path:
+        sys.path.append(str(workspace.root))
+    try:
+        found = getattr(import_module(module), name)
+    except Exception as error:
+        raise DefinitionError(f"Could not load {target}: {shorten(f'{type(error).__name__}: {error}')}.") from None
+    if not listed(origin := getattr(found, "__module__", None) or module):  # such as an imported `os.system`
+        raise NotAllowedError(f"{target} comes from {origin}. Add that to [allow] python in agenttest.toml.")
+    return found

@@ -1,0 +1,1 @@
+"""Runs, calls and grades in a database."""

@@ -1,0 +1,67 @@
+"""The newest result of each test, kept up as attempts are stored, so that badges never scan the calls."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from agenttest_runtime.grading.results import roll_up
+from agenttest_runtime.store import runs
+from agenttest_runtime.store.database import Database
+from agenttest_runtime.store.tables import CALLS, LATEST, RUNS
+
+Latest = tuple[str, str, str, str, str, int, int, str]
+"""Test, its hash, connection, variant, status, attempts passed, attempts planned, run id."""
+
+_KEY = ("agent", "agent_hash", "test", "via", "variant")
+_COPIED = (*_KEY, "version", "test_hash", "run_id", "repeat")
+
+
+def refresh(database: Database, connection: Connection, run_id: str, tests: set[str]) -> None:
+    """A test that the run has not settled yet keeps its earlier result."""
+    c = CALLS.c
+    attempts: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+    names = sorted(tests)
+    for start in range(0, len(names), 500):
+        query = select(c.status, *(c[name] for name in _COPIED))
+        query = query.where(c.run_id == run_id, c.test.in_(names[start : start + 500]), c.reason != runs.CUT_SHORT)
+        for status, *case in connection.execute(query):
+            attempts[tuple(case)].append(status)
+    rows = [
+        {**dict(zip(_COPIED, case, strict=True)), "status": roll_up(statuses), "passed": statuses.count("passed")}
+        for case, statuses in attempts.items()
+        if len(statuses) >= case[-1] or roll_up(statuses) in ("failed", "error")
+    ]
+    if rows:
+        insert = database.insert(LATEST)
+        changes = {name: insert.excluded[name] for name in rows[0] if name not in _KEY}
+        newer = LATEST.c.run_id <= insert.excluded.run_id
+        connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=changes, where=newer), rows)
+
+
+def latest(database: Database, agent: str, agent_hash: str) -> list[Latest]:
+    c = LATEST.c
+    query = select(c.test, c.test_hash, c.via, c.variant, c.status, c.passed, c.repeat, c.run_id)
+    with database.reading() as connection:
+        rows: Any = connection.execute(query.where(c.agent == agent, c.agent_hash == agent_hash)).all()
+    return list(rows)
+
+
+def on_other_drafts(database: Database, agent: str, agent_hash: str) -> set[tuple[str, str]]:
+    """The tests, with their hashes, that ran before the draft last changed."""
+    c = LATEST.c
+    query = select(c.test, c.test_hash).where(c.agent == agent, c.agent_hash != agent_hash).distinct()
+    with database.reading() as connection:
+        return {(test, test_hash) for test, test_hash in connection.execute(query)}
+
+
+def progress(database: Database, agent: str, agent_hash: str) -> tuple[int, int] | None:
+    """Attempts finished and planned, over the runs that are going on this version."""
+    runs.close_dead(database)
+    c = RUNS.c
+    query = select(c.finished, c.total).where(
+        c.status == "running", c.kind == "tests", c.agent == agent, c.agent_hash == agent_hash
+    )
+    with database.reading() as connection:
+        going = connection.execute(query).all()
+    return (sum(row[0] for row in going), sum(row[1] for row in going)) if going else None
