@@ -1,0 +1,36 @@
+"""What every command shares: two options, a client, and the exit status."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from agenttest_sdk.client import AsyncAgentTest
+
+T = TypeVar("T")
+
+WorkspaceOption = Annotated[Path | None, typer.Option("--workspace", help="The folder that holds agenttest.toml.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def with_client(workspace: Path | None, work: "Callable[[AsyncAgentTest], Awaitable[T]]") -> T:
+    """Run `work` with a client. Ctrl-C and SIGTERM cancel it, and the client is still closed properly."""
+    import asyncio
+    import signal
+    from contextlib import suppress
+
+    from agenttest_sdk.client import AsyncAgentTest
+
+    async def run() -> T:
+        with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+        async with AsyncAgentTest(workspace) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def exit_with(status: str | None) -> NoReturn:
+    raise typer.Exit({"passed": 0, "failed": 1}.get(status or "", 2))

@@ -1,0 +1,46 @@
+"""Printing. Whatever an agent or a file said stays text: it can neither move the cursor nor set a colour."""
+
+import json
+import re
+import sys
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"passed": "green", "failed": "red", "error": "red", "invalid": "yellow", "incomplete": "yellow"}
+
+
+def inert(text: str) -> str:
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def styled(text: str, status: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """Inert text in the colour of a status. `echo` drops the colour where the output is not a terminal."""
+    return typer.style(inert(text), fg=_COLOURS.get(status or ""), bold=bold or None, dim=dim or None)
+
+
+def echo(*styled_parts: str) -> None:
+    typer.echo("".join(styled_parts))
+
+
+def say(text: str = "") -> None:
+    echo(inert(text))
+
+
+def print_result(result: "BaseModel", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.model_dump(mode="json")))
+    else:
+        from agenttest_runtime.definitions.writing import to_yaml
+
+        say(to_yaml(result.model_dump(mode="json", exclude_none=True)).rstrip())
+
+
+def report_error(message: str) -> None:
+    typer.echo(inert(message), err=True)
+    if "--json" in sys.argv:
+        print(json.dumps({"status": "error", "error": message}))

@@ -1,0 +1,78 @@
+"""The two clients."""
+
+import asyncio
+import os
+import threading
+import weakref
+from collections.abc import Coroutine
+from typing import Any, Self, TypeVar
+
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.runtime import Runtime
+from agenttest_sdk.operation import Blocking, Operation
+from agenttest_sdk.operations.everything import AllOperations
+
+T = TypeVar("T")
+
+
+class AsyncAgentTest(AllOperations):
+    """Works in this process on a workspace: the given folder, AGENTTEST_WORKSPACE, or the nearest one upward.
+
+    Closing it interrupts the runs that it started and that are still going.
+    """
+
+    def __init__(self, workspace: str | os.PathLike[str] | None = None) -> None:
+        self.runtime = Runtime(Workspace.find(workspace))
+
+    async def aclose(self) -> None:
+        await self.runtime.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+class AgentTest(Blocking, AllOperations):
+    """`AsyncAgentTest` on an event loop of its own, so runs go on between calls, and it works in a notebook."""
+
+    def __init__(self, workspace: str | os.PathLike[str] | None = None) -> None:
+        self._client = AsyncAgentTest(workspace)
+        self.runtime = self._client.runtime
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=self._loop.run_forever, name="agenttest", daemon=True)
+        thread.start()
+        self._stop = weakref.finalize(self, _stop, self._client, self._loop, thread)
+
+    def _dispatch(self, operation: Operation[..., Any], arguments: dict[str, Any]) -> Any:
+        return self._wait_for(self._client._dispatch(operation, arguments))
+
+    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+        if not self._stop.alive:
+            work.close()
+            raise AgentTestError("This client is closed. Make a new AgentTest.")
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def close(self) -> None:
+        self._stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _stop(client: AsyncAgentTest, loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    closing = asyncio.run_coroutine_threadsafe(client.aclose(), loop)
+    closing.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
+    if thread is not threading.current_thread():  # the garbage collector may call this on any thread
+        thread.join()
+        loop.close()
+        closing.result()
