@@ -1,6 +1,7 @@
 """The errors that users see. Each message is a sentence that names the cause and the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Literal
 
@@ -33,6 +34,17 @@ class Fault(AgentTestError):
     def __init__(self, blame: Blame, reason: str) -> None:
         super().__init__(reason)
         self.blame: Blame = blame
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps imports of the libraries that an optional extra brings."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise AgentTestError(
+            f"This needs the {extra} extra ({error.name} is missing). In the checkout, run: pip install '.[{extra}]'"
+        ) from None
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
