@@ -45,8 +45,10 @@ class MetricResult(Record):
     status: Literal["passed", "failed", "info", "not_applicable", "not_graded"]
     rating: str | None = None
     target: str | None = None
+    score: float | None = Field(default=None, description="For a rated quality: from 0, the worst, to 1.")
     reason: str = ""
     method: str = ""
+    version: str | None = Field(default=None, description="For a custom metric: the version that gave this.")
     evidence: list[Evidence] = []
     details: dict[str, Any] = {}
 

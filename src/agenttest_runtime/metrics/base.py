@@ -1,0 +1,177 @@
+"""What a metric is, and how one is declared."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar, cast
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import NotFoundError
+from agenttest_runtime.grading.results import Evidence
+from agenttest_runtime.metrics.targets import Bands, Target, Value
+from agenttest_runtime.registry import Registry
+from agenttest_runtime.store.recordings import local_file
+
+T = TypeVar("T")
+
+Family = Literal["Speed", "Voice", "Conversation", "Accuracy", "Outcome", "Safety", "Trace", "Custom"]
+Need = Literal["audio", "text", "trace"]
+
+
+@dataclass
+class Expected:
+    """What a call is held to. A call from production may have none of it."""
+
+    instructions: str | None = None
+    steps: Sequence[str] = ()
+    criteria: Sequence[str] = ()
+    goal: str | None = None
+    expects_transfer: bool = False
+    profile: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Subject:
+    """What a metric is given: one call, and the work that its metrics share."""
+
+    call: Call
+    expected: Expected = field(default_factory=Expected)
+    workspace: Workspace | None = None
+    made: dict[Callable[["Subject"], Any], Any] = field(default_factory=dict)
+    """What `shared` has made, by its maker. Put here what is already known."""
+
+    def shared(self, make: Callable[["Subject"], T]) -> T:
+        """`make(self)`, worked out at most once for the call. If it raises, it raises for every metric."""
+        if make not in self.made:
+            try:
+                self.made[make] = make(self)
+            except Exception as error:
+                self.made[make] = error
+        if isinstance(made := self.made[make], Exception):
+            raise made
+        return cast(T, made)
+
+    @property
+    def recording_file(self) -> Path:
+        if self.call.recording is None:
+            raise NotFoundError("The call has no recording.")
+        return local_file(self.workspace or Workspace(Path.cwd()), self.call.recording)
+
+
+@dataclass
+class Measured:
+    value: Value
+    reason: str = ""
+    evidence: Sequence[Evidence] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    method: str | None = None
+    """How it was measured this time, where that is not the metric's usual way."""
+    target: Target | None = None
+    """A target that follows from the call or the parameters. One that the user set still wins."""
+
+
+@dataclass
+class Unscored:
+    """There is no value. `applies` means that there should have been one, so a gate on it is incomplete."""
+
+    reason: str
+    applies: bool = False
+
+
+@dataclass
+class Question:
+    """What the judge is asked about a call, where code cannot settle a metric."""
+
+    text: str
+    answers: tuple[int, int] | dict[str, Value]
+    """The ends of a scale of whole numbers, or the value that each word stands for."""
+    needs_quote: Callable[[Value], bool] = lambda _: False
+    """Whether an answer claims that something was said, and so is void without a quote."""
+    listens: bool = False
+    """It is about tone of voice, so goes to a model that takes audio where there is one."""
+    settle: Callable[[Measured], Measured | Unscored] = lambda measured: measured
+    """Code's last word on the judge's answer."""
+
+
+Finding = Measured | Unscored | Question
+Measure = TypeVar("Measure", bound=Callable[..., Finding])
+
+
+@dataclass(frozen=True)
+class Metric:
+    id: str
+    measure: Callable[..., Finding]
+    description: str
+    family: Family = "Custom"
+    unit: str | None = None
+    kind: Literal["number", "yes_no", "label"] = "number"
+    needs: tuple[Need, ...] = ()
+    target: Target | None = None
+    bands: Bands = field(default_factory=dict)
+    method: str = ""
+    not_applicable: str = ""
+    in_chat: bool = False
+    in_default_gate: bool = False
+    taste: bool = False
+    judged: bool = False
+    on_request: bool = False
+    scale: tuple[float, float] | None = None
+    version: str | None = None
+
+    @cached_property
+    def parameters(self) -> dict[str, inspect.Parameter]:
+        found = inspect.signature(self.measure, eval_str=True).parameters
+        return {name: each for name, each in found.items() if each.kind is each.KEYWORD_ONLY}
+
+
+METRICS: Registry[Metric] = Registry("metric", "agenttest_runtime.metrics.families", "agenttest.metrics")
+
+
+def metric(
+    family: Family = "Custom",
+    *,
+    unit: str | None = None,
+    kind: Literal["number", "yes_no", "label"] = "number",
+    needs: tuple[Need, ...] = (),
+    target: Target | None = None,
+    bands: Bands | None = None,
+    method: str = "",
+    not_applicable: str = "",
+    in_chat: bool = False,
+    in_default_gate: bool = False,
+    taste: bool = False,
+    judged: bool = False,
+    on_request: bool = False,
+    scale: tuple[float, float] | None = None,
+) -> Callable[[Measure], Measure]:
+    """Declare `def id(subject, *, parameter=default)` as a metric. Its docstring describes it in the catalogue.
+
+    needs: it is called only for a call that has these.
+    not_applicable: for the catalogue, when else it has no value.
+    in_chat: every chat call of a run gets it, so it must cost only microseconds there.
+    in_default_gate: `gate: default` selects it.
+    taste: missing its target fails an analysed call only when it is gated.
+    judged: it may return a `Question`. Like one that is `on_request`, it is made only when it is asked for.
+    scale: its worst and best values, from which its score of 0 to 1 follows.
+    """
+
+    def declare(measure: Measure) -> Measure:
+        name, description = measure.__name__, " ".join((measure.__doc__ or "").split())
+        flags = in_chat, in_default_gate, taste, judged, on_request
+        METRICS.register(name)(
+            Metric(
+                name, measure, description, family, unit, kind, needs, target, bands or {}, method, not_applicable,
+                *flags, scale,
+            )
+        )  # fmt: skip
+        return measure
+
+    return declare
+
+
+def at_turn(call: Call, index: int, quote: str | None = None) -> Evidence:
+    turn = call.turns[index]
+    return Evidence(turn=index, quote=quote, at_ms=turn.start_ms, end_ms=turn.end_ms)

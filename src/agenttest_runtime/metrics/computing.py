@@ -1,0 +1,82 @@
+"""Running metrics' code on a call, and holding each value to its target."""
+
+import math
+from collections.abc import Iterable
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.errors import AgentTestError, shorten
+from agenttest_runtime.grading.results import MetricResult
+from agenttest_runtime.metrics.base import Finding, Measured, Metric, Need, Question, Subject, Unscored
+from agenttest_runtime.metrics.selection import Selection
+from agenttest_runtime.metrics.settings import Setting
+
+MOST_EVIDENCE = 50
+LACKS: dict[Need, str] = {
+    "audio": "The call has no recording.",
+    "text": "The call has no transcript.",
+    "trace": "The call has no trace.",
+}
+
+
+def lacking(metric: Metric, call: Call) -> Need | None:
+    for need in metric.needs:
+        if not (call.recording if need == "audio" else call.spans if need == "trace" else _has_text(call)):
+            return need
+    return None
+
+
+def _has_text(call: Call) -> bool:
+    return any(turn.text for turn in call.turns)
+
+
+def find(metric: Metric, subject: Subject, setting: Setting | None) -> Finding:
+    """What a metric's code makes of a call. One metric's trouble never costs another's result."""
+    if need := lacking(metric, subject.call):
+        return Unscored(LACKS[need])
+    try:
+        found = metric.measure(subject, **(setting.parameters if setting else {}))
+    except AgentTestError as error:
+        return Unscored(str(error), applies=True)
+    except Exception as error:
+        return Unscored(f"Its code raised {type(error).__name__}: {shorten(str(error))}", applies=True)
+    if isinstance(found, Measured) and isinstance(found.value, float) and not math.isfinite(found.value):
+        return Unscored("Its value is not a finite number.", applies=True)
+    return found
+
+
+def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | None) -> MetricResult:
+    if isinstance(found, Unscored):
+        status = "not_graded" if found.applies else "not_applicable"
+        return MetricResult(unit=metric.unit, status=status, reason=found.reason, version=metric.version)  # type: ignore[arg-type]
+    value = found.value.item() if hasattr(found.value, "item") else found.value  # numpy's scalars
+    target = setting.as_target(metric.kind) if setting and setting.bounded else found.target or metric.target
+    bands = metric.bands
+    if setting and setting.bands:
+        bands = {label: bounds.as_target(metric.kind) for label, bounds in setting.bands.items()}
+    score = None
+    if metric.scale and not isinstance(value, str):
+        worst, best = metric.scale
+        score = round(min(1.0, max(0.0, (value - worst) / (best - worst))), 3)
+    return MetricResult(
+        value=value,
+        unit=metric.unit,
+        status="info" if target is None else "passed" if target.met_by(value) else "failed",
+        rating=next((label for label, band in bands.items() if band.met_by(value)), None),
+        target=target and target.describe(metric.unit),
+        score=score,
+        reason=found.reason,
+        method=found.method or metric.method,
+        version=metric.version,
+        evidence=list(found.evidence[:MOST_EVIDENCE]),
+        details=found.details,
+    )
+
+
+def compute(subject: Subject, selection: Selection, metrics: Iterable[Metric] | None = None) -> dict[str, MetricResult]:
+    """The selection's metrics that need no model. With a recording it blocks, and may run in another process."""
+    results = {}
+    for metric in selection.for_call(subject.call) if metrics is None else metrics:
+        setting = selection.settings.get(metric.id)
+        if not metric.judged and not isinstance(found := find(metric, subject, setting), Question):
+            results[metric.id] = result_of(metric, found, setting)
+    return results

@@ -1,0 +1,1 @@
+"""Reading text as it is spoken and written."""
