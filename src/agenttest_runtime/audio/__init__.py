@@ -1,0 +1,1 @@
+"""Reading, writing and measuring sound. Everything here needs the `voice` extra."""
