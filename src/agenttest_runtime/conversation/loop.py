@@ -27,11 +27,11 @@ async def converse(caller: Caller, connection: Connection) -> Call:
             for event in connection.unread():
                 if not isinstance(event, Ended) or call.end_reason == "unknown":
                     _record(call, event)
-    except Exception:
+    except Exception as error:
         if limit.expired():
             call.end_reason = "max_duration"
             reason = f"The conversation was still going after {connection.time_limit:g} s. Raise caller.max_duration."
-            error = Fault("agent" if connection.awaiting_agent else "caller", reason)
+            call.trouble = Trouble(blame="agent" if connection.awaiting_agent else "caller", reason=reason)
         note_trouble(call, error)
     try:
         await connection.finish()

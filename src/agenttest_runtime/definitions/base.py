@@ -89,7 +89,9 @@ class Model(BaseModel):
         keys, never_null = _keys(cls)
         for key in data:
             if key not in keys:
-                advice = "Put text that holds a colon in quotes." if " " in str(key) else nearest(str(key), keys)
+                advice = nearest(str(key), keys)
+                if len(data) == 1 and (" " in str(key) or not str(key).islower()):
+                    advice = f"Put text that holds a colon in quotes. {advice}"
                 message = f"Unknown key '{shorten(str(key), 60)}'. {advice}"
                 raise PydanticCustomError("unknown_key", "{message}", {"key": key, "message": message})
         return {key: value for key, value in data.items() if value is not None or key not in never_null}

@@ -11,6 +11,8 @@ from agenttest_sdk.operations.perf import PerfOperations
 from agenttest_sdk.operations.reports import ReportOperations
 from agenttest_sdk.operations.runs import RunOperations
 from agenttest_sdk.operations.setup import SetupOperations
+from agenttest_sdk.operations.suggestions import SuggestionOperations
+from agenttest_sdk.operations.talk import TalkOperations
 from agenttest_sdk.operations.team import TeamOperations
 from agenttest_sdk.operations.tests import TestOperations
 from agenttest_sdk.operations.validation import ValidationOperations
@@ -32,6 +34,8 @@ class AllOperations(
     PerfOperations,
     ReportOperations,
     TeamOperations,
+    SuggestionOperations,
+    TalkOperations,
     RunOperations,
 ):
     """`RunOperations` comes last, so that any other group can build on it."""

@@ -16,12 +16,12 @@ from agenttest_runtime.errors import NotFoundError, nearest
 class Keypad(Model):
     capture: bool = Field(False, description="The agent has capture_dtmf.")
     input: bool = Field(False, description="Keys that no capture took reach the agent as a turn.")
-    end_key: Literal["#", "*"] | None = "#"
+    end_key: Literal["#", "*", "none"] = "#"
     max_digits: int = Field(32, ge=1, le=32)
 
     def first_group(self, keys: str) -> str:
         """What the agent gets of an entry: the keys before the end key, up to the most digits."""
-        return (keys.partition(self.end_key)[0] if self.end_key else keys)[: self.max_digits]
+        return keys.partition(self.end_key)[0][: self.max_digits]
 
 
 class Transfers(Model):
