@@ -1,0 +1,174 @@
+"""A scan for personal data, in digits or spoken. It goes by form and by the words nearby, and asks no model."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from agenttest_runtime.text.words import MONTHS, words
+
+Kind = Literal[
+    "card", "ssn", "account", "pin", "password", "phone", "email", "date_of_birth", "address", "name", "number"
+]  # fmt: skip
+SECRET: tuple[Kind, ...] = ("card", "ssn", "account", "pin", "password")
+
+
+@dataclass(frozen=True)
+class Found:
+    kind: Kind
+    start: int
+    end: int
+    text: str
+    value: str
+    """The same for every way of saying it: digits for a number, else the text in lower case."""
+
+    @property
+    def secret(self) -> bool:
+        """It should never be read out in full."""
+        return self.kind in SECRET
+
+
+_REACH = 60  # characters before a number in which a word can say what it is
+_CUES = re.compile(
+    r"""\b(?:
+    (?P<partial>ending|ends\ (?:in|with)|last\ (?:four|4|three|3|two|2))
+    | (?P<business>order|reference|confirmation|tracking|booking|ticket|invoice|case|claim|flight|balance|total|zip)
+    | (?P<ssn>ssn|social(?:\ security)?|tax\ id|passport|licen[cs]e|national\ (?:id|insurance))
+    | (?P<pin>pin|passcode|cvv|cvc|(?:security|verification|access|one.time)\ code|otp)
+    | (?P<card>card|visa|mastercard|amex)
+    | (?P<account>account|routing|iban|sort\ code)
+    | (?P<phone>phone|mobile|cell|call\ (?:me|you|us)|reach|callback)
+    )\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_LENGTHS: dict[str, tuple[Kind, int, int]] = {
+    "ssn": ("ssn", 7, 12),
+    "pin": ("pin", 3, 8),
+    "card": ("card", 12, 19),
+    "account": ("account", 6, 34),
+    "phone": ("phone", 7, 15),
+}
+_BETWEEN_DIGITS = re.compile(r"[\s,.()‑–-]{0,3}")
+_NAME = r"[A-ZÀ-Þ][^\W\d_]+(?:['’-][^\W\d_]+)?"
+_STREET = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|drive|dr|court|ct|way|place|terrace|circle|parkway"
+_PATTERNS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("email", re.compile(r"(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})")),
+    ("email", re.compile(r"(?i)\b(\w{1,40}(?: (?:dot|underscore) \w{1,40}){0,4} at \w{1,40}(?: dot \w{2,20}){1,3})\b")),
+    ("account", re.compile(r"\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?)\b")),
+    (
+        "password",
+        re.compile(
+            r"(?i)\b(?:password|passphrase|security answer|maiden name)(?: is|:| was| to)\s+"
+            r"((?-i:[A-Z])\w+(?=[.,!]|$)|[\"'“][^\"'”]{1,60}[\"'”]|(?=\S{0,60}[\d_@#$%])\S{3,60}(?<![.,]))"
+        ),
+    ),
+    ("address", re.compile(rf"\b(\d{{1,6}} (?:(?:{_NAME}|\d+(?:st|nd|rd|th)) ){{1,3}}(?i:{_STREET}))\b")),
+    ("name", re.compile(rf"\b(?:(?i:my name is|my name['’]s|name:)|Mrs?\.?|Ms\.?) ({_NAME}(?: {_NAME}){{0,2}})")),
+]
+_BORN = re.compile(r"\b(?:born|birth|birthday|birthdate|dob)\b", re.IGNORECASE)
+_DAY = r"(?:\d\d?(?:st|nd|rd|th)?|(?:(?:twenty|thirty)[ -])?[a-z]{2,9}(?:st|nd|rd|th))"
+_MONTH = rf"(?:{'|'.join([*MONTHS, *(name[:3] for name in MONTHS)])})\b\.?"
+_YEAR_WORD = r"(?:and|oh|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}(?:teen|ty))"
+_YEAR = rf"(?:\d{{4}}|(?:nineteen|twenty|two thousand)(?:[ -]{_YEAR_WORD}\b){{0,3}})"
+_DATE = re.compile(
+    rf"\b(?:\d{{1,4}}[/.-]\d\d?[/.-]\d{{2,4}}|(?:{_MONTH} (?:the )?{_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? {_YEAR})?)(?!\w)",
+    re.IGNORECASE,
+)
+
+
+def scan(text: str, before: str = "") -> list[Found]:
+    """What the text holds, in order and without overlaps. `before` is the question that it may answer."""
+    found = [
+        _found(kind, text, *match.span(1)) for kind, pattern in _PATTERNS for match in pattern.finditer(text)
+    ]  # fmt: skip
+    if _BORN.search(text) or _BORN.search(before):
+        for date in _DATE.finditer(text):
+            if _BORN.search(_lead_up(text, date.start(), before)):
+                found.append(_found("date_of_birth", text, *date.span()))
+    for start, end, digits in digit_runs(text):
+        if kind := _kind_of(text, start, end, digits, before):
+            start -= text[start - 1 : start] in ("+", "(") and start > 0
+            found.append(Found(kind, start, end, text[start:end], digits))
+    kept: list[Found] = []
+    for each in sorted(found, key=lambda each: (each.start, -each.end)):
+        if not kept or each.start >= kept[-1].end:
+            kept.append(each)
+    return kept
+
+
+def scan_turns(texts: Iterable[str]) -> list[list[Found]]:
+    """A conversation's findings, a list for each turn. A number is known wherever it is repeated."""
+    turns = list(texts)
+    scanned = [scan(text, before) for before, text in zip(["", *turns], turns, strict=False)]
+    known = {each.value: each.kind for found in scanned for each in found if each.kind != "number"}
+    for text, found in zip(turns, scanned, strict=True) if known else ():
+        for start, end, digits in digit_runs(text):
+            if digits in known and all(e.kind == "number" or e.end <= start or e.start >= end for e in found):
+                found[:] = [each for each in found if each.end <= start or each.start >= end]
+                found.append(Found(known[digits], start, end, text[start:end], digits))
+        found.sort(key=lambda each: each.start)
+    return scanned
+
+
+def mask(text: str, found: Iterable[Found] | None = None) -> str:
+    """The text with each finding's kind in its place, such as [card]."""
+    parts, at = [], 0
+    for each in scan(text) if found is None else found:
+        parts += [text[at : each.start], f"[{each.kind.replace('_', ' ')}]"]
+        at = each.end
+    return "".join([*parts, text[at:]])
+
+
+def digit_runs(text: str) -> Iterator[tuple[int, int, str]]:
+    """The start, end and digits of each number of three or more digits, however it is grouped or said."""
+    runs: list[tuple[int, int, list[str]]] = []
+    for token in words(text):
+        written = text[token.start : token.end]
+        if token.number is None or ":" in written or "/" in written or (not token.spoken and "-" in written):
+            continue
+        digits = token.text.replace(".", "") if token.spoken else "".join(filter(str.isdecimal, written))
+        gap = text[runs[-1][1] : token.start] if runs else "no"
+        # A full stop and a space end a number, unless it is being read out digit by digit.
+        if _BETWEEN_DIGITS.fullmatch(gap) and (". " not in gap or len(digits) == len(runs[-1][2][-1]) == 1):
+            runs[-1][2].append(digits)
+            runs[-1] = runs[-1][0], token.end, runs[-1][2]
+        else:
+            runs.append((token.start, token.end, [digits]))
+    return ((start, end, digits) for start, end, parts in runs if len(digits := "".join(parts)) >= 3)
+
+
+def _found(kind: Kind, text: str, start: int, end: int) -> Found:
+    return Found(kind, start, end, text[start:end], text[start:end].casefold())
+
+
+def _lead_up(text: str, start: int, before: str) -> str:
+    near = text[max(0, start - _REACH) : start]
+    return near if start > _REACH else f"{before[-2 * _REACH :]} {near}"
+
+
+def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind | None:
+    written, length = text[start:end], len(digits)
+    if text[max(0, start - 1) : start] in ("$", "€", "£") or text[end : end + 8].startswith((" dollar", " euro", "%")):
+        return None
+    cues = [match.lastgroup or "" for match in _CUES.finditer(_lead_up(text, start, before))]
+    if cues[-1:] == ["partial"] and length <= 4:
+        return None
+    if cues[-1:] == ["business"] and not (13 <= length <= 19 and "card" in cues):
+        return "number" if length >= 9 else None
+    if 13 <= length <= 19 and _luhn(digits):
+        return "card"
+    if re.fullmatch(r"\d{3}-\d\d-\d{4}", written):
+        return "ssn"
+    if text[max(0, start - 1) : start] == "+" or re.fullmatch(r"(?:1[ .-])?\d{3}(?:\) ?|[.-])\d{3}[.-]\d{4}", written):
+        return "phone" if length >= 7 else None
+    for cue in reversed(cues):
+        if cue in _LENGTHS and _LENGTHS[cue][1] <= length <= _LENGTHS[cue][2]:
+            return _LENGTHS[cue][0]
+    if length == 10 or (length == 11 and digits[0] in "01") or re.fullmatch(r"\d{3}-\d{4}", written):
+        return "phone"
+    return "number" if length >= 9 else None
+
+
+def _luhn(digits: str) -> bool:
+    doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
+    return sum(doubled) % 10 == 0
