@@ -1,0 +1,124 @@
+"""Finding the conversations in files, whatever their format."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.errors import shorten
+from agenttest_runtime.importers.building import Entry, Unreadable, reading
+from agenttest_runtime.importers.formats import elevenlabs, livekit, messages, retell, vapi
+from agenttest_runtime.importers.records import documents, opened, parsed
+
+_JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[{\["]|\]\s*$))')
+_PAGES = ("results", "items", "calls", "conversations", "data")
+_AGENT_KEYS = {"response_engine", "general_prompt", "conversation_config", "conversationConfig", "start_node_id"}
+_AGENT_KEYS |= {"firstMessage", "members"}
+_CONTENT: Any = {
+    "turns": {"__all__": {"speaker", "text", "start_ms"}},
+    "tool_calls": {"__all__": {"name", "arguments", "result", "error"}},
+}
+
+
+def _refuse(problem: Unreadable) -> None:
+    raise problem
+
+
+def read_calls(
+    paths: Iterable[Path], agent_speaker: str | None = None, skip: Callable[[Unreadable], None] = _refuse
+) -> Iterator[Call]:
+    """The conversations in exports and transcripts. It blocks. `skip` hears of each that cannot be read."""
+    for path in paths:
+        seen: Counter[str] = Counter()
+        for source, record in _records(path, skip):
+            with skipping(source, skip):
+                call = read_record(record, agent_speaker)
+                call.source = source
+                call.external_id = call.external_id or _identity(call, record, seen)
+                yield call
+
+
+@contextmanager
+def skipping(where: str, skip: Callable[[Unreadable], None]) -> Iterator[None]:
+    try:
+        with reading(where):
+            yield
+    except Unreadable as problem:
+        skip(problem)
+
+
+def read_record(record: Any, agent_speaker: str | None = None) -> Call:
+    if not isinstance(record, dict):
+        raise Unreadable("is not a conversation. Give an exported call, or a list of messages with role and content.")
+    for vendor in (vapi, retell, elevenlabs, livekit):
+        if vendor.matches(record):
+            call: Call = vendor.read(record)
+            return call
+    if not record.keys().isdisjoint(_AGENT_KEYS):
+        raise Unreadable("is an agent's setup, not a conversation. Import it with import_agent.")
+    if not messages.matches(record):
+        raise Unreadable(
+            f"has no `messages` or `transcript` (its keys: {shorten(', '.join(record), 120) or 'none'}). "
+            "Give a Vapi, Retell, ElevenLabs or LiveKit export, a trace, or a list of messages with role and content."
+        )
+    return messages.read(record, agent_speaker)
+
+
+def _records(path: Path, skip: Callable[[Unreadable], None]) -> Iterator[tuple[str, Any]]:
+    """Each conversation's record, with its place in the file."""
+    problems: list[Unreadable] = []
+    with skipping(path.name, problems.append), opened(path) as file:
+        start = file.read(4096)
+        file.seek(0)
+        if not start:
+            raise Unreadable("is empty. Export it again.")
+        if "\0" in start:
+            raise UnicodeError
+        if not _JSON_START.match(start) and path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+            yield path.name, {"transcript": file.read()}
+            return
+        loose: list[Entry] = []
+        for line, text in documents(file):
+            source = f"{path.name}:{line}" if line else path.name
+            with skipping(source, problems.append):
+                value = parsed(text)
+                if line and messages.is_message(value):
+                    loose.append(value)
+                else:
+                    yield from _unpacked(value, source)
+        if loose and not problems:  # a conversation that lacks a line would be another conversation
+            yield path.name, {"messages": loose}
+    for problem in problems:
+        skip(problem)
+
+
+def _unpacked(value: Any, source: str) -> Iterator[tuple[str, Any]]:
+    """A value is one conversation, a list of them, or a page of an API's listing."""
+    if isinstance(value, dict) and not livekit.matches(value):
+        value = next((value[key] for key in _PAGES if _are_conversations(value.get(key))), value)
+    if value == []:
+        raise Unreadable("is an empty list. Export it again, with its conversations.")
+    if _are_conversations(value):
+        yield from ((f"{source}#{number}", _wrapped(each)) for number, each in enumerate(value, 1))
+    else:
+        yield source, _wrapped(value)
+
+
+def _are_conversations(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and not any(map(messages.is_message, value[:3]))
+
+
+def _wrapped(value: Any) -> Any:
+    return {"messages": value} if isinstance(value, list) else value
+
+
+def _identity(call: Call, record: Entry, seen: Counter[str]) -> str:
+    """For a conversation with no id from a platform: its content. Twins within a file are each kept."""
+    named = repr([record.get(key) for key in (*messages.IDS, "started_at", "created_at")])
+    digest = sha256((named + call.model_dump_json(include=_CONTENT)).encode()).hexdigest()[:32]
+    seen[digest] += 1
+    return f"content:{digest}:{seen[digest]}"

@@ -1,0 +1,1 @@
+"""One module for each format of finished conversation. Each has `matches(record)` and `read(record)`."""

@@ -1,0 +1,130 @@
+"""Message lists: OpenAI's chat and Responses items, Anthropic's blocks, and transcript segments or events."""
+
+from typing import Any
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.errors import shorten
+from agenttest_runtime.importers.building import (
+    CallBuilder,
+    Entry,
+    Unreadable,
+    first_of,
+    millis,
+    moment,
+    part,
+    speaker_of,
+)
+from agenttest_runtime.importers.labelled import add_labelled
+
+NAME = "a message list"
+
+_ROLE = ("role", "speaker_role", "speaker", "from", "event_type")
+_TEXT = ("content", "text", "message", "human_transcript", "transcript", "utterance", "value", "refusal")
+_CALLS = ("function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "mcp_call", "custom_tool_call")
+_RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output", "tool_result", "tool_response")
+_UNSPOKEN = ("system", "developer", "reasoning")
+IDS = ("id", "conversation_id", "session_id", "call_id", "task_id", "trial")
+
+
+def is_message(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    return item.get("type") in (*_CALLS, *_RESULTS, "reasoning") or (
+        any(key in item for key in _ROLE) and not isinstance(item.get("messages"), list)
+    )
+
+
+def _messages(record: Entry) -> Any:
+    """The list under `messages`, or under any other key."""
+    if isinstance(record.get("messages"), list):
+        return record["messages"]
+    lists = (value for value in record.values() if isinstance(value, list) and value and is_message(value[0]))
+    return max(lists, key=len, default=None) or record.get("transcript")
+
+
+def matches(record: Entry) -> bool:
+    return isinstance(_messages(record), list | str)
+
+
+def read(record: Entry, agent_speaker: str | None = None) -> Call:
+    builder, messages = CallBuilder(), _messages(record)
+    if isinstance(messages, str):
+        add_labelled(builder, messages, agent_speaker)
+    else:
+        for number, message in enumerate(messages, 1):
+            _add(builder, message, number, agent_speaker)
+    if not builder.call.turns:
+        raise Unreadable("has no messages with text from the caller or the agent. Export it with its messages.")
+    if started := first_of(record, "started_at", "created_at"):
+        builder.call.started_at = moment(started)
+    facts = {key: value for key, value in record.items() if isinstance(value, str | int | float)}
+    builder.note(fields={key: value for key, value in facts.items() if len(str(value)) <= 200})
+    # A list that shows no tool may have had them taken out, so their absence proves nothing.
+    return builder.finish(lists_tools=bool(builder.call.tool_calls) or "tools" in record)
+
+
+def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | None) -> None:
+    role = first_of(message, *_ROLE, "type") if isinstance(message, dict) else None
+    if role is None:
+        raise Unreadable(f"has no `role` in message {number}. Give each message one, such as user or assistant.")
+    role = str(role).casefold().removesuffix("_utterance")
+    if role in _CALLS:
+        _add_call(builder, message)
+    elif role in _RESULTS:
+        _add_result(builder, message)
+    elif role not in _UNSPOKEN:
+        speaker = speaker_of(role)
+        if agent_speaker and (not speaker or role == agent_speaker.casefold()):
+            speaker = "agent" if role == agent_speaker.casefold() else "caller"
+        if not speaker:
+            raise Unreadable(
+                f"has the unknown role '{shorten(role, 40)}' in message {number}. "
+                "Use user and assistant, or give the agent's role as agent_speaker."
+            )
+        if not any(key in message for key in (*_TEXT, "parts", "tool_calls", "function_call", "audio")):
+            raise Unreadable(f"has no `content` in message {number}. Export it with its text.")
+        content = first_of(message, *_TEXT, "parts") or part(message, "audio").get("transcript")
+        blocks = content if isinstance(content, list) else [content]
+        spoken: list[Any] = []
+        for block in blocks:
+            kind = str(block.get("type")) if isinstance(block, dict) else ""
+            if kind in _CALLS:
+                builder.says(speaker, _text(spoken), **_times(message))
+                spoken.clear()
+                _add_call(builder, block)
+            elif kind.endswith("tool_result"):
+                _add_result(builder, block)
+            else:
+                spoken.append(block)
+        builder.says(speaker, _text(spoken), **_times(message))
+        for item in message.get("tool_calls") or filter(None, [message.get("function_call")]):
+            _add_call(builder, item)
+
+
+def _add_call(builder: CallBuilder, item: Entry) -> None:
+    key = first_of(item, "call_id", "id", "name", "tool_name") or part(item, "function").get("name")
+    builder.calls({"arguments": item["params"], **item} if "params" in item else item, key)
+
+
+def _add_result(builder: CallBuilder, item: Entry) -> None:
+    result = first_of(item, "content", "output", "response", "result")
+    if isinstance(result, list) and result and all(isinstance(b, dict) and b.get("type") == "text" for b in result):
+        result = _text(result)
+    key = first_of(item, "tool_call_id", "tool_use_id", "call_id", "name", "tool_name")
+    builder.returns(key, result, failed=bool(item.get("is_error")) or item.get("status") == "error")
+
+
+def _text(blocks: list[Any]) -> str:
+    texts = (first_of(b, "text", "transcript", "refusal") if isinstance(b, dict) else b for b in blocks)
+    return "\n".join(str(text) for text in texts if text is not None)
+
+
+def _times(message: Entry) -> dict[str, int | None]:
+    start, end = first_of(message, "offset_ms", "start_ms"), message.get("end_ms")
+    if start is not None:
+        if end is None and message.get("duration_ms") is not None:
+            end = start + message["duration_ms"]
+        return {"start_ms": millis(start / 1000), "end_ms": None if end is None else millis(end / 1000)}
+    if isinstance(message.get("start"), int | float):
+        return {"start_ms": millis(message["start"]), "end_ms": millis(message.get("end"))}
+    return {}

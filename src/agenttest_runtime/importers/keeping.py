@@ -1,0 +1,127 @@
+"""One import of calls: score what is new, store it, and account for everything else."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+
+from sqlalchemy import select
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.definitions.kinds.agent import Platform
+from agenttest_runtime.errors import AgentTestError, NotFoundError
+from agenttest_runtime.grading.results import MetricResult
+from agenttest_runtime.importers.building import Unfinished, Unreadable
+from agenttest_runtime.importers.files import read_calls, skipping
+from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
+from agenttest_runtime.metrics.base import Expected, Subject
+from agenttest_runtime.metrics.computing import compute
+from agenttest_runtime.metrics.scoring import score_call
+from agenttest_runtime.metrics.selection import select as select_metrics
+from agenttest_runtime.runtime import Scope
+from agenttest_runtime.store import calls as stored_calls
+from agenttest_runtime.store.database import Database
+from agenttest_runtime.store.tables import CALLS
+
+BATCH = 500
+REQUESTS_AT_ONCE = 5
+
+
+class CallImport:
+    """Work that takes a request or a transcription for each call stops after `seconds`, and can be asked for again."""
+
+    def __init__(self, scope: Scope, agent: str, seconds: float | None) -> None:
+        self.kept: list[tuple[str, str, bool]] = []
+        """Each call's id and source, and whether it is new."""
+        self.problems: list[str] = []
+        self.unfinished = 0
+        self.cut_short = False
+        self._scope, self._runtime, self._agent = scope, scope.runtime, agent
+        self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        self._selection = select_metrics(self._runtime.workspace, agent, None)
+
+    async def from_files(self, paths: Sequence[Path], agent_speaker: str | None) -> None:
+        await self._keep_all(read_calls(paths, agent_speaker, self._skip))
+
+    async def from_platform(self, platform: Platform, since: datetime | None, limit: int) -> None:
+        """The newest `limit` calls. Whatever came before a failure is kept."""
+        try:
+            async with connected(self._runtime, platform) as client:
+                with client.understanding():
+                    async for page in with_calls(client).pages(platform.agent_id or "", since):
+                        await self._keep_page(with_calls(client), platform.name, page[:limit])
+                        limit -= len(page)
+                        if limit <= 0 or self.cut_short:
+                            break
+        except AgentTestError as error:
+            if not self.kept:
+                raise
+            self.problems.append(str(error))
+
+    async def _keep_page(self, client: CallsClient, name: str, page: list[Listed]) -> None:
+        known = await self._known([f"{name}:{each.id}" for each in page])
+        self.kept += [(call_id, name, False) for call_id in known.values()]
+        new = [each for each in page if f"{name}:{each.id}" not in known]
+
+        async def fetched(listed: Listed) -> Call | None:
+            with skipping(f"{client.title}'s call {listed.id}", self._skip_listed):
+                try:
+                    call = client.read(listed.record or await client.call(listed.id))
+                except NotFoundError:
+                    raise Unreadable("was deleted after it was listed.") from None
+                call.source = name
+                return call
+            return None
+
+        for some in stored_calls.in_chunks(new, len(new) if new and new[0].record else REQUESTS_AT_ONCE):
+            if self._out_of_time():
+                return
+            results = await asyncio.gather(*map(fetched, some), return_exceptions=True)
+            await self._keep([result for result in results if isinstance(result, Call)])
+            for result in results:
+                if isinstance(result, BaseException):
+                    raise result
+
+    def _out_of_time(self) -> bool:
+        self.cut_short = time.monotonic() > self._deadline and any(new for _, _, new in self.kept)
+        return self.cut_short
+
+    def _skip(self, problem: AgentTestError) -> None:
+        self.problems.append(str(problem))
+
+    def _skip_listed(self, problem: Unreadable) -> None:
+        if isinstance(problem, Unfinished):
+            self.unfinished += 1
+        else:
+            self._skip(problem)
+
+    async def _keep_all(self, calls: Iterator[Call]) -> None:
+        while batch := await asyncio.to_thread(lambda: list(islice(calls, BATCH))):
+            await self._keep(batch)
+
+    async def _keep(self, batch: list[Call]) -> None:
+        ids = await self._known(call.external_id or "" for call in batch)
+        new = [call for call in batch if call.external_id not in ids]
+        finished = []
+        for call, computed in zip(new, await asyncio.to_thread(lambda: list(map(self._compute, new))), strict=True):
+            grade = await score_call(call, self._scope, self._selection, agent=self._agent, computed=computed)
+            finished.append(stored_calls.Finished(call, grade, stored_calls.Place(agent=self._agent)))
+        added = await self._runtime.stored(stored_calls.add, finished) if finished else []
+        ids |= {each.call.external_id or "": call_id for each, call_id in zip(finished, added, strict=True)}
+        self.kept += [(call_id := ids[call.external_id or ""], call.source, call_id == call.id) for call in batch]
+
+    def _compute(self, call: Call) -> dict[str, MetricResult]:
+        return compute(Subject(call, Expected(), self._runtime.workspace), self._selection)
+
+    async def _known(self, external_ids: Iterable[str]) -> dict[str, str]:
+        return await self._runtime.stored(_stored_ids, self._agent, list(external_ids))
+
+
+def _stored_ids(database: Database, agent: str, external_ids: list[str]) -> dict[str, str]:
+    c = CALLS.c
+    with database.reading() as connection:
+        rows = connection.execute(select(c.external_id, c.id).where(c.agent == agent, c.external_id.in_(external_ids)))
+        return {row.external_id: row.id for row in rows}

@@ -1,0 +1,102 @@
+"""What every platform's client does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import quote
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.definitions.kinds.agent import Platform
+from agenttest_runtime.errors import AgentTestError, DefinitionError
+from agenttest_runtime.importers.api import Api
+from agenttest_runtime.importers.building import Entry, reading
+from agenttest_runtime.registry import Registry
+
+if TYPE_CHECKING:
+    from agenttest_runtime.runtime import Runtime
+
+
+@dataclass
+class Listed:
+    """A call in a listing. `record` is the whole of it, where the listing has that."""
+
+    id: str
+    record: Entry | None = None
+
+
+class PlatformClient(ABC):
+    """Subclasses register in `PLATFORMS`."""
+
+    title: ClassVar[str]
+    base_url: ClassVar[str | None] = None
+    secret: ClassVar[str]
+    key_header: ClassVar[tuple[str, str]] = ("authorization", "Bearer ")
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    @abstractmethod
+    async def agent(self, agent_id: str) -> Entry:
+        """The agent's setup with all that it refers to, shaped like its export."""
+
+    async def get(self, path: str, name: str | None = None, **params: Any) -> Any:
+        """`name` is an id, which is the last part of the path."""
+        last = "" if name is None else "/" + quote(name, safe="").replace(".", "%2E")
+        return (await self.api.get(path + last, params)).json()
+
+    @contextmanager
+    def understanding(self) -> Iterator[None]:
+        with reading(f"{self.title}'s answer"):
+            yield
+
+
+class CallsClient(PlatformClient):
+    """A platform that keeps its agents' calls."""
+
+    @abstractmethod
+    def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
+        """The agent's calls, newest first."""
+
+    @abstractmethod
+    async def call(self, call_id: str) -> Entry: ...
+
+    @abstractmethod
+    def read(self, record: Entry) -> Call: ...
+
+
+PLATFORMS: Registry[type[PlatformClient]] = Registry("platform", "agenttest_runtime.importers.platforms")
+
+
+def key_of(platform: Platform) -> str:
+    """The template of the platform's API key."""
+    return f"{{{{secret.{platform.secret or PLATFORMS.get(platform.name).secret}}}}}"
+
+
+@asynccontextmanager
+async def connected(runtime: "Runtime", platform: Platform) -> AsyncIterator[PlatformClient]:
+    kind = PLATFORMS.get(platform.name)
+    if not (base_url := platform.base_url or kind.base_url):
+        raise DefinitionError(f"{kind.title} has a URL for each organisation. Give yours as base_url.")
+    header, prefix = kind.key_header
+    client = runtime.network.client()
+    try:
+        yield kind(Api(client, kind.title, base_url, {header: prefix + key_of(platform)}))
+    finally:
+        await client.aclose()
+
+
+def with_calls(client: PlatformClient) -> CallsClient:
+    if not isinstance(client, CallsClient):
+        raise AgentTestError(f"Calls cannot be fetched from {client.title}. Export them, and import the files.")
+    return client
+
+
+def onward(cursor: Any, seen: set[Any], vendor: str) -> Any:
+    """A listing's next cursor, provided that it leads somewhere new."""
+    if not cursor or cursor in seen:
+        raise AgentTestError(f"{vendor} has more to list but gave no new cursor. Try again later.")
+    seen.add(cursor)
+    return cursor
