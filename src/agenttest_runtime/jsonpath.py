@@ -7,14 +7,18 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-_ONLY_KEYS = re.compile(r"\$(\.[^\W\d][\w-]*)*")
+_STEP = re.compile(r"\.([^\W\d][\w-]*)|\[([0-9]{1,9})\]")
+_ONLY_STEPS = re.compile(rf"\$(?:{_STEP.pattern})*")
 
 
 @lru_cache(maxsize=512)
 def _compile(path: str) -> Callable[[Any], list[Any]]:
-    if _ONLY_KEYS.fullmatch(path):
-        # jsonpath-ng cannot parse keys such as `where` or `é`, and most paths are no more than keys.
-        return lambda data: _follow(path.split(".")[1:], data)
+    if _ONLY_STEPS.fullmatch(path):
+        # jsonpath-ng cannot parse keys such as `where` or `é`, and most paths are no more than keys and indexes.
+        steps = [key or int(index) for key, index in _STEP.findall(path)]
+        return lambda data: _follow(steps, data)
+    if not path.startswith("$"):  # the parser would take a bare word, or arithmetic
+        raise ValueError(f"'{path}' is not a JSONPath. Start it with $, like $.choices[0].text")
     from jsonpath_ng.exceptions import JSONPathError
     from jsonpath_ng.ext.parser import parse
 
@@ -25,11 +29,11 @@ def _compile(path: str) -> Callable[[Any], list[Any]]:
     return lambda data: [match.value for match in expression.find(data)]
 
 
-def _follow(keys: list[str], data: Any) -> list[Any]:
-    for key in keys:
-        if not isinstance(data, dict) or key not in data:
+def _follow(steps: list[Any], data: Any) -> list[Any]:
+    for step in steps:
+        if not isinstance(data, list if isinstance(step, int) else dict):
             return []
-        data = data[key]
+        data = data[step]
     return [data]
 
 
@@ -41,9 +45,10 @@ def find(path: str, data: Any) -> list[Any]:
         return []
 
 
-def _checked(path: str) -> str:
+def checked(path: str) -> str:
+    """The path, if it is one. Otherwise a `ValueError`."""
     _compile(path)
     return path
 
 
-JsonPath = Annotated[str, AfterValidator(_checked)]
+JsonPath = Annotated[str, AfterValidator(checked)]

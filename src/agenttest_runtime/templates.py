@@ -1,8 +1,12 @@
 """`{{name}}` templates. They are filled in one pass, so a value is never read as a template itself."""
 
 import json
+import random
 import re
+import time
+import uuid
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -13,6 +17,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]+")
 
 Values = Mapping[str, Any]
 
+GENERATED: dict[str, Callable[[], Any]] = {
+    **dict.fromkeys(("$uuid", "$guid", "$randomUUID"), lambda: str(uuid.uuid4())),
+    "$timestamp": lambda: int(time.time()),
+    "$isoTimestamp": lambda: datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+    "$randomInt": lambda: random.randint(0, 1000),
+}
+"""Placeholders that are made afresh for each use. They are spelt as in Postman."""
+
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -22,7 +34,10 @@ def _look_up(name: str, values: Values) -> Any:
     try:
         return values[name]
     except KeyError:
-        raise DefinitionError(f"Nothing fills {{{{{name}}}}}. {nearest(name, values)}") from None
+        if name in GENERATED:
+            return GENERATED[name]()
+        known = GENERATED if name.startswith("$") else values
+        raise DefinitionError(f"Nothing fills {{{{{name}}}}}. {nearest(name, known)}") from None
 
 
 def render_text(template: str, values: Values, escape: Callable[[str], str] = str) -> str:

@@ -1,9 +1,14 @@
 """HTTP for requests that definitions describe: guarded, bounded in time and size, with secrets masked."""
 
 import asyncio
+import logging
+import os
 import ssl
+from base64 import b64encode
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -16,9 +21,17 @@ from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError, Fault, shorten
 from agenttest_runtime.safety.addresses import Resolver, allowed_addresses, system_resolver
 from agenttest_runtime.safety.secrets import Secrets
-from agenttest_runtime.templates import Values, render_header, render_json, render_url
+from agenttest_runtime.templates import Values, as_text, render_header, render_json, render_text, render_url
 
 MAX_RESPONSE_BYTES = 10_000_000
+
+# httpx logs each URL in full, and ours may hold a secret. Other people's requests are logged as before.
+_last_sent: ContextVar[httpx2.URL | None] = ContextVar("last_sent", default=None)
+logging.getLogger("httpx2").addFilter(lambda record: all(arg is not _last_sent.get() for arg in record.args or ()))
+
+
+class NotSent(Fault):
+    """No connection was made, so the server has not seen the request."""
 
 
 @cache
@@ -79,6 +92,7 @@ class _Guard(httpx2.AsyncBaseTransport):
                         addresses.remove(address)
         finally:
             request.url = url
+            _last_sent.set(url)
 
     async def aclose(self) -> None:
         for transport, _ in self._hosts.values():
@@ -123,7 +137,7 @@ class Client:
     """`send` makes a request that a definition describes. `http` is the guarded client itself."""
 
     def __init__(self, network: Network) -> None:
-        self._secrets = network.secrets
+        self.secrets = self._everyones = network.secrets
         self.standing_secrets: set[str] = set()
         """Secrets that every request of this client carries."""
         self.http = httpx2.AsyncClient(
@@ -138,21 +152,37 @@ class Client:
     async def aclose(self) -> None:
         await self.http.aclose()
 
+    def hide(self, value: str, name: str) -> None:
+        """Mask a value in what this client reads. Masking every conversation's token everywhere would be quadratic."""
+        if self.secrets is self._everyones:
+            self.secrets = copy(self.secrets)
+        self.secrets.hide(value, name)
+
     def build(self, spec: HttpRequest, values: Values, **options: Any) -> httpx2.Request:
-        """Fill the request's templates. `options` go to httpx, and a body among them replaces the JSON one."""
-        secrets = self._secrets.values_for([spec.url, spec.headers, spec.body])
-        values = {**values, **secrets}
-        if spec.body is not None and spec.method != "GET" and not options.keys() & {"json", "data", "files", "content"}:
-            options["json"] = render_json(spec.body, values)
-        headers = {name.encode(): render_header(value, values).encode() for name, value in spec.headers.items()}
+        """Fill the request's templates. `options` go to httpx, and a body among them replaces the spec's.
+
+        `uploads` are files in httpx's form, which make the body multipart.
+        """
+        if secrets := self._everyones.values_for(spec.templates):
+            values = {**values, **secrets}
+            for name, value in secrets.items():
+                self.secrets.hide(value, name.removeprefix("secret."))
+        headers = {name.lower(): render_header(value, values) for name, value in spec.headers.items()}
+        if spec.basic_auth:
+            credentials = b64encode(render_text(spec.basic_auth, values).encode()).decode()
+            self.hide(credentials, "basic_auth")
+            headers["authorization"] = f"Basic {credentials}"
+        if spec.method != "GET" and not options.keys() & {"json", "data", "files", "content"}:
+            options |= _body(spec, values, headers, options.pop("uploads", []))
         try:
             url = httpx2.URL(render_url(spec.url, values))
         except httpx2.InvalidURL as error:
-            raise DefinitionError(f"{spec.url} is not a valid URL: {self._secrets.mask(str(error))}.") from None
+            raise DefinitionError(f"{spec.url} is not a valid URL: {self.secrets.mask(str(error))}.") from None
         if params := options.pop("params", None):
             url = url.copy_merge_params(params)
+        raw_headers = {name.encode(): value.encode() for name, value in headers.items()}
         return self.http.build_request(
-            spec.method, url, headers=headers, extensions={"secrets": list(secrets)}, **options
+            spec.method, url, headers=raw_headers, extensions={"secrets": list(secrets)}, **options
         )
 
     @asynccontextmanager
@@ -169,13 +199,14 @@ class Client:
         except TimeoutError:
             what = "finish its reply" if response else "answer"
             advice = "See its logs, or raise `timeout`"
-            raise Fault("agent", f"{self._where(request)} did not {what} within {timeout:g} s. {advice}.") from None
+            raise Fault("agent", f"{self.where(request)} did not {what} within {timeout:g} s. {advice}.") from None
         except httpx2.HTTPError as error:
-            detail = self._secrets.mask(shorten(str(error) or type(error).__name__, 120)).rstrip(".")
+            detail = self.secrets.mask(shorten(str(error) or type(error).__name__, 120)).rstrip(".")
             if isinstance(error, httpx2.ConnectError):
                 advice = "Start the server, or correct the URL"
-                raise Fault("line", f"Could not connect to {self._where(request)} ({detail}). {advice}.") from None
-            raise Fault("line", f"The exchange with {self._where(request)} broke ({detail}). See its logs.") from None
+                kind = NotSent if error.request is request else Fault  # after a redirect, the first server has seen it
+                raise kind("line", f"Could not connect to {self.where(error.request)} ({detail}). {advice}.") from None
+            raise Fault("line", f"The exchange with {self.where(request)} broke ({detail}). See its logs.") from None
 
     async def send(self, spec: HttpRequest, values: Values, **options: Any) -> Response:
         request = self.build(spec, values, **options)
@@ -183,13 +214,29 @@ class Client:
             return await self.read(response)
 
     async def read(self, response: httpx2.Response, most: int = MAX_RESPONSE_BYTES) -> Response:
-        where, content = self._where(response.request), bytearray()
+        where, content = self.where(response.request), bytearray()
         async for chunk in response.aiter_bytes():
             content += chunk
             if len(content) > most:
                 raise Fault("agent", f"{where} sent over {most:,} bytes in one reply. Make it send less.")
-        return Response(where, response.status_code, response.headers, bytes(content), self._secrets)
+        return Response(where, response.status_code, response.headers, bytes(content), self.secrets)
 
-    def _where(self, request: httpx2.Request) -> str:
+    def where(self, request: httpx2.Request) -> str:
         url = request.url
-        return self._secrets.mask(f"{url.scheme}://{url.netloc.decode()}{url.path}")
+        return self.secrets.mask(f"{url.scheme}://{url.netloc.decode()}{url.path}")
+
+
+def _body(spec: HttpRequest, values: Values, headers: dict[str, str], uploads: list[Any]) -> dict[str, Any]:
+    """The body as httpx takes it."""
+    if spec.body is None and not uploads:
+        return {}
+    body = render_json(spec.body, values)
+    if uploads or spec.encoding == "multipart":
+        headers["content-type"] = f"multipart/form-data; boundary={os.urandom(16).hex()}"
+        return {"files": [*((name, (None, as_text(value))) for name, value in (body or {}).items()), *uploads]}
+    if spec.encoding == "form":
+        return {"data": {name: as_text(value) for name, value in body.items()}}
+    if spec.encoding == "text":
+        headers.setdefault("content-type", "text/plain; charset=utf-8")
+        return {"content": as_text(body)}
+    return {"json": body}

@@ -1,0 +1,1 @@
+"""Endpoint profiles: logging in, sessions, streams and files, and their import and export."""

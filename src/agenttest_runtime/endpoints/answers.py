@@ -1,0 +1,135 @@
+"""One HTTP exchange with an agent, whether its answer comes whole or as a stream of events."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from pydantic_core import from_json
+
+from agenttest_runtime import jsonpath
+from agenttest_runtime.endpoints.profile import Stream
+from agenttest_runtime.errors import Fault, shorten
+from agenttest_runtime.safety.network import MAX_RESPONSE_BYTES, Client, Response
+from agenttest_runtime.templates import as_text
+
+_LINES = ("application/x-ndjson", "application/jsonl", "application/x-jsonlines")
+_NOT_WORDS = ("ping", "heartbeat", "keepalive", "start", "done", "end", "close")
+
+
+@dataclass
+class Event:
+    name: str
+    data: str
+    at: float
+    parsed: Any = None
+    """The data as JSON, or None where it is not."""
+
+
+@dataclass
+class Answer:
+    request: httpx2.Request
+    response: Response
+    """For a stream, its content is the events' data, one a line."""
+    events: list[Event] | None
+    sent_at: float
+
+
+def media_type(headers: httpx2.Headers) -> str:
+    return str(headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+
+async def fetch(client: Client, request: httpx2.Request, timeout: float, stream: Stream | None = None) -> Answer:
+    sent_at = time.monotonic()
+    async with client.stream(request, timeout) as response:
+        kind = media_type(response.headers)
+        if response.status_code >= 300 or (kind != "text/event-stream" and kind not in _LINES):
+            return Answer(request, await client.read(response), None, sent_at)
+        where = client.where(request)
+        events = await _collect(_events(response, kind), stream.until if stream else None, where)
+    content = "\n".join(event.data for event in events).encode()
+    return Answer(
+        request, Response(where, response.status_code, response.headers, content, client.secrets), events, sent_at
+    )
+
+
+async def _events(response: httpx2.Response, kind: str) -> AsyncIterator[tuple[str, str]]:
+    if kind not in _LINES:
+        async for event in httpx2.EventSource(response, MAX_RESPONSE_BYTES):
+            yield event.event, event.data
+        return
+    rest = bytearray()
+    async for chunk in response.aiter_bytes():  # not aiter_lines, which also breaks at U+2028 inside a string
+        rest += chunk
+        if b"\n" in chunk or len(rest) > MAX_RESPONSE_BYTES:
+            *lines, rest = (rest + b"\n" * (len(rest) > MAX_RESPONSE_BYTES)).split(b"\n")
+            for line in filter(bytearray.strip, lines):
+                yield "message", line.decode(errors="replace")
+    if rest.strip():
+        yield "message", rest.decode(errors="replace")
+
+
+async def _collect(source: AsyncIterator[tuple[str, str]], until: str | None, where: str) -> list[Event]:
+    events, size = [], 0
+    async for name, data in source:
+        if (size := size + len(data) + 50) > MAX_RESPONSE_BYTES:
+            raise Fault("agent", f"{where} sent over {MAX_RESPONSE_BYTES:,} bytes in one reply. Make it send less.")
+        if data == (until or "[DONE]"):
+            return events
+        event = Event(name, data, time.monotonic())
+        if data.lstrip().startswith(("{", '"')):
+            with suppress(ValueError):
+                event.parsed = from_json(data)
+        events.append(event)
+        if name == until:
+            return events
+    if until and not any(map(_is_error, events)):
+        raise Fault("agent", f"The stream from {where} ended before '{until}', so the reply is cut off. See its logs.")
+    return events
+
+
+def _is_error(event: Event) -> bool:
+    data = event.parsed if isinstance(event.parsed, dict) else {}
+    return event.name == "error" or data.get("type") == "error" or bool(data.keys() == {"error"} and data["error"])
+
+
+def documents_of(answer: Answer) -> list[Any]:
+    """A stream's JSON events, masked. An event that reports an error is the agent's trouble."""
+    response = answer.response
+    for event in filter(_is_error, answer.events or ()):
+        said = shorten(response.secrets.mask(event.data), 160)
+        raise Fault("agent", f'{response.where} sent an error in its stream: "{said}". See its logs.')
+    return [response.secrets.mask_json(e.parsed) for e in answer.events or () if isinstance(e.parsed, dict)]
+
+
+def pieces_of(events: list[Event], path: str, settings: Stream) -> list[tuple[str, float]]:
+    """The stream's pieces of text, each with its time: what the path finds, or else the events that are plain text."""
+    events = [event for event in events if settings.event in (None, event.name)]
+    found = [
+        (as_text(piece), event.at)
+        for event in events
+        if isinstance(event.parsed, dict)
+        for piece in jsonpath.find(path, event.parsed)
+        if piece is not None and not isinstance(piece, dict | list)
+    ]
+    if found:
+        return found
+    plain = [e for e in events if not isinstance(e.parsed, dict) and (settings.event or e.name not in _NOT_WORDS)]
+    quoted = all(isinstance(event.parsed, str) for event in plain)
+    return [(event.parsed if quoted else event.data, event.at) for event in plain]
+
+
+def completion_of(chunks: list[Any]) -> dict[str, Any]:
+    """OpenAI's chunks as the completion that they add up to. Other keys of a chunk are kept, the last standing."""
+    whole: dict[str, Any] = {}
+    calls: dict[Any, dict[str, str]] = {}
+    for chunk in chunks:
+        whole |= chunk
+        for piece in jsonpath.find("$.choices[0].delta.tool_calls", chunk):
+            for each in piece or ():
+                function = calls.setdefault(each.get("index"), {"name": "", "arguments": ""})
+                for key in function:
+                    function[key] += (each.get("function") or {}).get(key) or ""
+    return whole | {"choices": [{"message": {"tool_calls": [{"function": function} for function in calls.values()]}}]}

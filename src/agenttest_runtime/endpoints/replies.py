@@ -1,0 +1,159 @@
+"""Reading an agent's answer that is a JSON value: its words, its tool calls and how the conversation stands."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from agenttest_runtime import jsonpath
+from agenttest_runtime.connections.base import Abilities, ChatConnection, ConnectionSpec
+from agenttest_runtime.conversation.call import ToolCall, Turn
+from agenttest_runtime.conversation.events import Ended, VariableSet, consequences
+from agenttest_runtime.errors import Fault, shorten
+from agenttest_runtime.jsonpath import JsonPath
+from agenttest_runtime.templates import as_text
+
+if TYPE_CHECKING:
+    from agenttest_runtime.runs.job import Attempt, Case
+
+
+class ReplyPaths(ConnectionSpec):
+    """Where each thing is in the agent's answer."""
+
+    reply: JsonPath = Field("$.reply", description="The reply's text. Several matches are several replies.")
+    tool_calls: JsonPath | None = Field(None, description="The tool calls that the agent made for this reply.")
+    ended: JsonPath | None = Field(None, description="True when the agent has ended the conversation.")
+    disposition: JsonPath | None = None
+    variables: JsonPath | None = Field(None, description="An object of the variables that the agent has set.")
+    speaks_first: bool = Field(False, description="Open with an empty message, and take the reply as the greeting.")
+
+    def abilities(self, case: "Case") -> Abilities:
+        sees_tools = self.tool_calls is not None
+        return Abilities(
+            sees_tools=sees_tools,
+            sees_disposition=sees_tools or self.disposition is not None,
+            sees_variables=sees_tools or self.variables is not None,
+            sees_hangup=sees_tools or self.ended is not None,
+            takes_keys=True,
+        )
+
+
+class JsonChat(ChatConnection):
+    """A chat whose answers are read by `ReplyPaths`."""
+
+    def __init__(self, paths: ReplyPaths, attempt: "Attempt") -> None:
+        super().__init__(attempt)
+        self.history: list[dict[str, str]] = []
+        self.last_said: Turn | None = None
+        self._unmatched: Any = None
+        self._paths = paths
+        self._reply_matched = False
+        self._unreadable_tools = False
+
+    async def finish(self) -> None:
+        if self._unreadable_tools:
+            self.call.tools_complete = False
+        if self._unmatched is not None and not self._reply_matched:
+            raise Fault(
+                "test",
+                f"The path {self._paths.reply} matched nothing in {shorten(as_text(self._unmatched))}. "
+                "Correct the connection's `reply`; check_setup proposes one.",
+            )
+
+    def say(self, text: str) -> None:
+        self._reply_matched = True
+        self.last_said = self.agent_says(text)
+        if self.last_said:
+            self.history.append({"role": "assistant", "content": text})
+
+    def read(self, documents: list[Any], text: str | None = None) -> None:
+        """Emit all that one answer holds. It is one document, or a stream's events together with their `text`."""
+        endings = [ending for data in documents for ending in self._read_tool_calls(data)]
+        if text is not None:
+            self.say(text)
+        else:
+            for data in documents:
+                self._read_replies(data)
+        for data in documents:
+            if self._read_state(data):
+                endings.append(Ended("agent_hangup"))
+        if endings:
+            self.emit(endings[0])
+
+    def _read_state(self, data: Any) -> bool:
+        """Returns whether the agent has ended the conversation."""
+        paths = self._paths
+        for what, path in (("disposition", paths.disposition), ("variables", paths.variables), ("hangup", paths.ended)):
+            if path and what not in self.call.observed and _find(path, data):
+                self.call.observed.append(what)  # type: ignore[arg-type]
+        for found in _find(paths.variables, data):
+            for name, value in found.items() if isinstance(found, dict) else ():
+                self.emit(VariableSet(name, value))
+        for found in filter(None, _find(paths.disposition, data)):
+            self.call.disposition = as_text(found)
+        return any(found is True for found in _find(paths.ended, data))
+
+    def _read_replies(self, data: Any) -> None:
+        matches = jsonpath.find(self._paths.reply.removesuffix("[*]"), data)
+        if matches:
+            self._reply_matched = True
+        else:
+            self._unmatched = data
+        for reply in flat(matches):
+            if isinstance(reply, dict):
+                example = shorten(as_text(reply))
+                raise Fault(
+                    "test", f"The path {self._paths.reply} matched {example}, not text. Point `reply` at the text."
+                )
+            if reply is not None:
+                self.say(as_text(reply))
+
+    def _read_tool_calls(self, data: Any) -> list[Ended]:
+        # An empty list is evidence that no tool was called, so look at the list itself and not only at its items.
+        matches = _find(self._paths.tool_calls and self._paths.tool_calls.removesuffix("[*]"), data)
+        self.call.tools_complete |= bool(matches)
+        endings = []
+        for item in filter(None, flat(matches)):
+            if (called := read_tool_call(item)) is None:
+                self._unreadable_tools = True
+                continue
+            called.at_ms = self.now_ms()
+            self.emit(called)
+            for event in consequences(called):
+                if isinstance(event, Ended):
+                    endings.append(event)
+                else:
+                    self.emit(event)
+        return endings
+
+
+def read_tool_call(item: Any) -> ToolCall | None:
+    """A tool call in any of the usual shapes: a bare name, OpenAI's, Anthropic's or LangChain's."""
+    if isinstance(item, str):
+        return ToolCall(name=item)
+    if not isinstance(item, dict):
+        return None
+    fields = item | item["function"] if isinstance(item.get("function"), dict) else item
+    name = _first(fields, "name", "tool", "tool_name")
+    arguments = _first(fields, "arguments", "args", "input", "parameters") or {}
+    if isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments)
+        except ValueError:
+            return None
+    if not isinstance(name, str) or not isinstance(arguments, dict):
+        return None
+    error = as_text(fields["error"]) if fields.get("error") else None
+    return ToolCall(name=name, arguments=arguments, result=_first(fields, "result", "output", "response"), error=error)
+
+
+def _first(fields: dict[str, Any], *keys: str) -> Any:
+    return next((fields[key] for key in keys if fields.get(key) is not None), None)
+
+
+def _find(path: str | None, data: Any) -> list[Any]:
+    return jsonpath.find(path, data) if path else []
+
+
+def flat(matches: list[Any]) -> list[Any]:
+    return [item for match in matches for item in (match if isinstance(match, list) else [match])]
