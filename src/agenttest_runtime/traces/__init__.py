@@ -1,0 +1,1 @@
+"""OpenTelemetry traces of the agent: reading, receiving and matching them."""

@@ -1,0 +1,89 @@
+"""Making calls of traces, and adding a trace to a call."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+
+from agenttest_runtime.conversation.call import Call, EndReason, Span, ToolCall
+from agenttest_runtime.definitions.base import canonical
+from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.traces.conventions import Tree, attribute, stage, tool_name
+from agenttest_runtime.traces.matching import is_whole, sessions
+from agenttest_runtime.traces.turns import hides_arguments, hides_tools, ms, tool_calls_in, turns_in
+
+# Each request repeats the whole conversation in these, so keeping them would grow with its square.
+_BULKY = frozenset(
+    "lk.chat_ctx lk.pii.chat_ctx lk.pii.instructions lk.instructions gen_ai.input.messages gen_ai.system_instructions "  # noqa: SIM905
+    "gen_ai.tool.definitions exception.stacktrace input tools system".split()
+)
+_CLOSED: dict[str, EndReason] = {
+    "participant_disconnected": "caller_hangup",
+    "user_initiated": "agent_hangup",  # LiveKit's user is the developer
+    "task_completed": "completed",
+    "error": "error",
+}
+_LAST_NS = 2**63
+
+
+def calls_from(spans: Iterable[Span], source: str) -> list[Call]:
+    """One call for each conversation in the spans."""
+    return [_call(name, Tree(members), source) for name, members in sessions(spans).items()]
+
+
+def _call(name: str, tree: Tree, source: str) -> Call:
+    zero, end = tree.spans[0].start_ns, max(span.end_ns for span in tree.spans)
+    if zero < 0 or max(zero, end) > _LAST_NS:
+        raise DefinitionError(f"{source} has a span whose time is not in nanoseconds since 1970. Export it again.")
+    closed = next((reason for span in tree.spans if (reason := attribute(span, "lk.close_reason"))), None)
+    call = Call(
+        source=source,
+        external_id=name,
+        channel="audio" if any(stage(span) in ("stt", "tts") for span in tree.spans) else "chat",
+        started_at=datetime.fromtimestamp(zero / 1e9, UTC),
+        duration_ms=ms(end, zero),
+        turns=turns_in(tree, zero),
+        end_reason=_CLOSED.get(str(closed), "unknown"),
+    )
+    _add(call, tree, zero, ())
+    return call
+
+
+def attach(call: Call, spans: Iterable[Span], arguments_matter: Collection[str] = ()) -> None:
+    """Add spans, and the tool calls in them that the call does not have yet.
+
+    Tool evidence is not complete if the trace leaves out the arguments of a tool whose `arguments_matter`.
+    """
+    answered = round(call.started_at.timestamp() * 1000 + (call.connect_ms or 0)) * 1_000_000
+    _add(call, Tree([*call.spans, *spans]), answered, arguments_matter)
+
+
+def _add(call: Call, tree: Tree, zero_ns: int, arguments_matter: Collection[str]) -> None:
+    whole = is_whole(tree, call)
+    if not call.tools_complete:
+        known = Counter(_identity(made) for made in call.tool_calls)
+        starts = sorted(turn.start_ms or 0 for turn in call.turns)
+        for made in tool_calls_in(tree, zero_ns):
+            same = next((each for each in known if known[each] and _is_same(each, made)), None)
+            if same:
+                known[same] -= 1
+            else:
+                made.turn = bisect_right(starts, made.at_ms or 0)
+                call.tool_calls.append(made)
+        if all(made.at_ms is not None for made in call.tool_calls):
+            call.tool_calls.sort(key=lambda made: made.at_ms or 0)
+        hidden = any(tool_name(span) in arguments_matter and hides_arguments(span) for span in tree.tools())
+        call.tools_complete = whole and not hidden and not hides_tools(tree)
+    call.metadata["trace_whole"] = whole
+    call.spans = [
+        span.model_copy(update={"attributes": {k: v for k, v in span.attributes.items() if k not in _BULKY}})
+        for span in tree.spans
+    ]
+
+
+def _identity(made: ToolCall) -> tuple[str, str]:
+    return made.name, canonical(made.arguments)
+
+
+def _is_same(known: tuple[str, str], traced: ToolCall) -> bool:
+    return known[0] == traced.name and (not traced.arguments or known == _identity(traced))
