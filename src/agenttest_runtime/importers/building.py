@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from agenttest_runtime.connections.http import read_tool_call
 from agenttest_runtime.conversation.call import Call, KeyPress, Speaker, ToolCall, Turn
 from agenttest_runtime.conversation.events import VariableSet, consequences
+from agenttest_runtime.endpoints.replies import read_tool_call
 from agenttest_runtime.errors import AgentTestError, shorten
 from agenttest_runtime.templates import as_text
 
