@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 
 from agenttest_cli.terminal import inert
-from agenttest_runtime.runs.summary import RunSummary
+from agenttest_runtime.runs.summary import RunInfo, RunSummary
 from agenttest_sdk.client import AsyncAgentTest
 
 REFRESH = 0.3
@@ -19,12 +19,12 @@ def _calls_in_progress(run: RunSummary) -> str:
 
 
 async def follow(
-    client: AsyncAgentTest, run: RunSummary, detail: Callable[[RunSummary], str] = _calls_in_progress
+    client: AsyncAgentTest, run: RunInfo, detail: Callable[[RunSummary], str] = _calls_in_progress
 ) -> RunSummary:
     """The run once it has ended. `detail` is the text under the progress bar."""
     try:
         if sys.stderr.isatty():
-            await _display(client, run, detail)
+            await _display(client, await client.get_run(run.run_id, limit=1), detail)
         return await client.get_run(run.run_id, None)
     except asyncio.CancelledError:
         if task := asyncio.current_task():

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
 
+from agenttest_cli.following import follow
 from agenttest_cli.options import JsonOption, WorkspaceOption, exit_with, with_client
 from agenttest_cli.terminal import print_result
 from agenttest_runtime.definitions.base import as_json
@@ -27,12 +28,12 @@ def command_for(name: str) -> Callable[..., None] | None:
     simple = {name: _simple_type(field.annotation) for name, field in fields.items()}
 
     def command(workspace: Path | None, json_output: bool, **given: Any) -> None:
-        arguments = {k: v if simple[k] else _structured(v) for k, v in given.items() if v is not None}
+        arguments = {k: v if simple[k] else structured(v) for k, v in given.items() if v is not None}
 
         async def run(client: AsyncAgentTest) -> Any:
             result = await getattr(client, name)(**arguments)
             if isinstance(result, RunInfo) and result.run_id in client.runtime.background:
-                return await client.get_run(result.run_id, None)  # the run would end with this process
+                return await follow(client, result, lambda run: run.data.get("stage", ""))  # or it would end with us
             return result
 
         result = with_client(workspace, run)
@@ -74,7 +75,7 @@ def _simple_type(annotation: Any) -> Any:
     return annotation if annotation in (str, int, float, bool) else None
 
 
-def _structured(given: str) -> Any:
+def structured(given: str) -> Any:
     if given.lstrip().startswith(("{", "[")):
         return as_json(read_yaml(given, "the argument"))
     with sys.stdin.buffer if given == "-" else Path(given).open("rb") as file:

@@ -8,9 +8,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool
 
 from agenttest_mcp import resources
+from agenttest_mcp.access import Tokens
 from agenttest_mcp.tools import calling, listing
 from agenttest_runtime import __version__
-from agenttest_runtime.errors import nearest
+from agenttest_runtime.errors import NotAllowedError, nearest
 from agenttest_runtime.prompts import prompt
 from agenttest_sdk.client import AsyncAgentTest
 from agenttest_sdk.operation import OPERATIONS
@@ -19,11 +20,9 @@ from agenttest_sdk.operation import OPERATIONS
 class Server(MCPServer):
     """Its tools are the SDK's operations. Their schemas are built only when a client asks for them."""
 
-    def __init__(self, client: AsyncAgentTest, toolsets: list[str] | None = None, **options: Any) -> None:
-        super().__init__(
-            "agenttest", instructions=prompt("mcp_instructions"), version=__version__, log_level="WARNING", **options
-        )
-        self.client = client
+    def __init__(self, client: AsyncAgentTest, toolsets: list[str] | None = None, tokens: Tokens | None = None) -> None:
+        super().__init__("agenttest", instructions=prompt("mcp_instructions"), version=__version__, log_level="WARNING")
+        self.client, self.tokens = client, tokens or Tokens()
         self.operations = listing.offered([*client.workspace.config.mcp.toolsets, *(toolsets or ())])
         resources.add_all(self, client)
 
@@ -46,6 +45,10 @@ class Server(MCPServer):
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         if name in self.operations:
+            try:
+                self.tokens.permit(context.headers if context else None, self.operations[name].effects)
+            except NotAllowedError as error:
+                raise ToolError(str(error)) from None
             return await calling.call(
                 self.client, self.operations[name], arguments, context or Context(mcp_server=self)
             )

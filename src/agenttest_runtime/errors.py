@@ -28,6 +28,10 @@ class ModelError(AgentTestError):
     """A language model gave no usable answer."""
 
 
+class StorageError(AgentTestError):
+    """The database cannot be reached or written."""
+
+
 class Fault(AgentTestError):
     """An attempt cannot go on. `blame` says whose trouble that is."""
 

@@ -18,5 +18,10 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:013x}{os.urandom(4).hex()}"
 
 
+def first_id(prefix: str, moment: datetime) -> str:
+    """Ids made before `moment` sort before this."""
+    return f"{prefix}_{max(0, int(moment.timestamp() * 1e6)):013x}"
+
+
 def now() -> datetime:
     return datetime.now(UTC)

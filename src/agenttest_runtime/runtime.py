@@ -2,13 +2,14 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Hashable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from agenttest_runtime.definitions.workspace import Workspace
-from agenttest_runtime.errors import Fault
+from agenttest_runtime.errors import Fault, StorageError
 from agenttest_runtime.llm.gateway import Budget, Gateway, MeteredModel, Role
 from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.safety.secrets import Secrets
@@ -16,8 +17,11 @@ from agenttest_runtime.safety.secrets import Secrets
 if TYPE_CHECKING:
     from agenttest_runtime.safety.network import Network
     from agenttest_runtime.store.database import Database
+    from agenttest_runtime.team.slots import Slots
 
 T = TypeVar("T")
+
+FILE_PATIENCE, SERVER_PATIENCE = 10.0, 300.0
 
 
 class Shared:
@@ -56,10 +60,12 @@ class Runtime:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.secrets = Secrets(workspace)
-        self.models = Gateway(workspace, self.secrets)
+        self.models = Gateway(workspace, self.secrets, self._team_slot)
         self.shared = Shared()
         self.background: dict[str, asyncio.Task[Any]] = {}
         """Work that outlives the operation that started it, by its run's id. It is cancelled on closing."""
+        self.pruned_at = 0.0
+        self._slots: Slots | None = None
         self._database: Database | None = None
         self._opening = threading.Lock()
 
@@ -76,12 +82,32 @@ class Runtime:
             if self._database is None:
                 from agenttest_runtime.store.database import Database
 
-                self._database = Database.of(self.workspace, self.secrets)
+                self._database = Database(self.workspace, self.secrets)
             return self._database
 
     async def stored(self, work: Callable[..., T], /, *args: Any, **options: Any) -> T:
         """Run a store function, `work(database, ...)`, off the event loop."""
         return await asyncio.to_thread(lambda: work(self.database, *args, **options))
+
+    async def patiently(self, work: Callable[..., T], /, *args: Any) -> T:
+        """`stored`, for what must not be lost: it waits for a database that is restarting or a disk that is full."""
+        started = time.monotonic()
+        while True:
+            try:
+                return await self.stored(work, *args)
+            except StorageError:
+                shared = self._database is not None and not self._database.sqlite
+                if time.monotonic() - started > (SERVER_PATIENCE if shared else FILE_PATIENCE):
+                    raise
+                await asyncio.sleep(0.5)
+
+    def _team_slot(self, provider: str, most: int) -> AbstractAsyncContextManager[None]:
+        if not self.workspace.config.team.workers:
+            return nullcontext()
+        from agenttest_runtime.team.slots import Slots
+
+        self._slots = self._slots or Slots(self)
+        return self._slots.hold(provider, most)
 
     def start(self, key: str, work: Any) -> "asyncio.Task[Any]":
         task = self.background[key] = asyncio.create_task(work)
@@ -99,6 +125,8 @@ class Runtime:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.shared.aclose()
         await self.models.aclose()
+        if self._slots:
+            self._slots.close()
         if self._database:
             self._database.close()
 

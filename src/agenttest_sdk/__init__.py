@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agenttest_runtime.errors import AgentTestError, DefinitionError, ModelError, NotAllowedError, NotFoundError
+from agenttest_runtime.errors import (
+    AgentTestError,
+    DefinitionError,
+    ModelError,
+    NotAllowedError,
+    NotFoundError,
+    StorageError,
+)
 
 if TYPE_CHECKING:
     from agenttest_sdk.client import AgentTest, AsyncAgentTest
@@ -16,6 +23,7 @@ __all__ = [
     "ModelError",
     "NotAllowedError",
     "NotFoundError",
+    "StorageError",
 ]
 
 if not TYPE_CHECKING:

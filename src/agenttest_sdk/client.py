@@ -8,24 +8,38 @@ from collections.abc import Coroutine
 from typing import Any, Self, TypeVar
 
 from agenttest_runtime.definitions.workspace import Workspace
-from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.errors import AgentTestError, DefinitionError
 from agenttest_runtime.runtime import Runtime
 from agenttest_sdk.operation import Blocking, Operation
 from agenttest_sdk.operations.everything import AllOperations
 
 T = TypeVar("T")
+Folder = str | os.PathLike[str] | None
 
 
 class AsyncAgentTest(AllOperations):
     """Works in this process on a workspace: the given folder, AGENTTEST_WORKSPACE, or the nearest one upward.
 
-    Closing it interrupts the runs that it started and that are still going.
+    Closing it interrupts the runs that it started and that are still going. With `url`, the work is done by that
+    server, where it outlives the client. `token` is by default AGENTTEST_TOKEN.
     """
 
-    def __init__(self, workspace: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, workspace: Folder = None, *, url: str | None = None, token: str | None = None) -> None:
+        if (url and workspace) or (token and not url):
+            raise DefinitionError("Give either a workspace, or a url with its token.")
         self.runtime = Runtime(Workspace.find(workspace))
+        self._remote = None
+        if url:
+            from agenttest_sdk.remote import Remote
+
+            self._remote = Remote(url, token)
+
+    def _dispatch(self, operation: Operation[..., Any], arguments: dict[str, Any]) -> Any:
+        return self._remote.run(operation, arguments) if self._remote else operation.run(self, arguments)
 
     async def aclose(self) -> None:
+        if self._remote:
+            await self._remote.aclose()
         await self.runtime.aclose()
 
     async def __aenter__(self) -> Self:
@@ -38,8 +52,8 @@ class AsyncAgentTest(AllOperations):
 class AgentTest(Blocking, AllOperations):
     """`AsyncAgentTest` on an event loop of its own, so runs go on between calls, and it works in a notebook."""
 
-    def __init__(self, workspace: str | os.PathLike[str] | None = None) -> None:
-        self._client = AsyncAgentTest(workspace)
+    def __init__(self, workspace: Folder = None, *, url: str | None = None, token: str | None = None) -> None:
+        self._client = AsyncAgentTest(workspace, url=url, token=token)
         self.runtime = self._client.runtime
         self._loop = asyncio.new_event_loop()
         thread = threading.Thread(target=self._loop.run_forever, name="agenttest", daemon=True)

@@ -46,8 +46,8 @@ class Operations:
         return self.runtime.workspace
 
     def _path(self, given: str | Path) -> Path:
-        """A file that the caller named. An assistant may name only those in the workspace and [allow] paths."""
-        return self.workspace.readable(given) if surface().assistant else Path(given).expanduser().resolve()
+        """A file that the caller named. An assistant or a remote client may name only those that we may read."""
+        return self.workspace.readable(given) if surface().confined else Path(given).expanduser().resolve()
 
     async def _require_approval(self, title: str, needs: list[Need], identity: Any, tokens: int = 0) -> None:
         """Return only if an assistant may go ahead. `identity` is JSON that differs whenever the work does."""
@@ -60,10 +60,6 @@ class Operations:
         key = content_hash([plan, identity])[:12]
         if surface().approved != key and not await self.runtime.stored(approvals.take_or_ask, key, plan):
             raise ApprovalNeeded(plan, key)
-
-    def _dispatch(self, operation: "Operation[..., Any]", arguments: dict[str, Any]) -> Any:
-        """Carry out an operation whose arguments have not been checked yet."""
-        return operation.run(self, arguments)
 
 
 class Blocking:

@@ -22,7 +22,9 @@ Limit = Annotated[int | None, Field(ge=1, le=100_000, description="Rows to retur
 @dataclass(frozen=True)
 class Surface:
     assistant: bool = False
-    """Reads only the workspace's files, and is held to [approve]."""
+    """Is held to [approve], and is named as the maker of what it writes."""
+    confined: bool = False
+    """Reaches only the files of the workspace and of [allow] paths."""
     reply_bytes: int | None = None
     wait_seconds: float | None = None
     approved: str | None = None
@@ -30,7 +32,8 @@ class Surface:
 
 
 PERSON = Surface()
-ASSISTANT = Surface(assistant=True, reply_bytes=7400, wait_seconds=10)
+REMOTE = Surface(confined=True)
+ASSISTANT = Surface(assistant=True, confined=True, reply_bytes=7400, wait_seconds=10)
 
 _current: ContextVar[Surface] = ContextVar("surface", default=PERSON)
 

@@ -6,6 +6,7 @@ import math
 import re
 from functools import cache
 from typing import Annotated, Any, ClassVar, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -49,6 +50,15 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError(f"'{shorten(name, 60)}' is not a time zone. Write it like Europe/London") from None
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 Json = Annotated[Any, BeforeValidator(as_json)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(as_json)]
 NotBlank = AfterValidator(_not_blank)

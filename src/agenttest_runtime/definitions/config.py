@@ -78,13 +78,19 @@ class Speech(Model):
     stt: str | None = None
     tts: str | None = None
     voice: str | None = None
+    language: str = Field("en", description="The language that is spoken, as a code.")
     models_folder: str | None = None
 
 
 class Storage(Model):
-    url: str | None = Field(None, description="A database URL. By default SQLite in .agenttest/.")
-    recordings: str | None = None
-    retention_days: int | None = Field(None, ge=1)
+    url: str | None = Field(None, description="A database URL, which AGENTTEST_DATABASE_URL overrides.")
+    recordings: str | None = Field(None, description="A folder, or s3://bucket/prefix.")
+    retention_days: int | None = Field(None, ge=1, description="Delete results older than this.")
+
+
+class Team(Model):
+    workers: bool = Field(False, description="Hand work to `agenttest worker` processes. Needs PostgreSQL.")
+    concurrency: int = Field(25, ge=1, le=1000, description="The attempts that one worker takes at a time.")
 
 
 class Listen(Model):
@@ -110,6 +116,7 @@ class Config(Model):
     speech: Speech = Field(default_factory=Speech)
     storage: Storage = Field(default_factory=Storage)
     listen: Listen = Field(default_factory=Listen)
+    team: Team = Field(default_factory=Team)
     mcp: Mcp = Field(default_factory=Mcp)
 
 

@@ -49,10 +49,12 @@ def failed(reason: str, *evidence: Evidence) -> Outcome:
     return Outcome(status="failed", blame="agent", reason=reason, evidence=list(evidence))
 
 
-def unseen(what: str) -> Outcome:
+def unseen(call: Call, what: str) -> Outcome:
     """The outcome of a check that rests on something not happening, when not everything was seen."""
-    reason = f"Cannot tell {what}: not every tool call was seen. Check the connection's tool_calls path or trace."
-    return Outcome(status="incomplete", blame="test", reason=reason)
+    advice = call.metadata.get("tools_missing", "Check the connection's tool_calls path or trace.")
+    return Outcome(
+        status="incomplete", blame="test", reason=f"Cannot tell {what}: not every tool call was seen. {advice}"
+    )
 
 
 def last_reply(call: Call) -> list[Evidence]:

@@ -4,6 +4,8 @@ import asyncio
 import json
 import os
 import random
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -43,7 +45,10 @@ class Budget:
 
 
 class Gateway:
-    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
+    def __init__(
+        self, workspace: Workspace, secrets: Secrets, team_slot: Callable[[str, int], AbstractAsyncContextManager[None]]
+    ) -> None:
+        self._team_slot = team_slot
         self._workspace = workspace
         self._secrets = secrets
         self._providers: dict[tuple[str, str], tuple[Provider, Limiter]] = {}
@@ -64,7 +69,8 @@ class Gateway:
         failures = 0
         while True:
             try:
-                async with limiter.slot(), asyncio.timeout(settings.timeout):
+                team_slot = self._team_slot(name.partition(":")[0], settings.concurrency)
+                async with limiter.slot(), team_slot, asyncio.timeout(settings.timeout):
                     reply = await provider.complete(name.partition(":")[2], request)
             except TimeoutError:
                 failures += max(1, settings.retries)  # a time-out is slow, so it is tried only once more

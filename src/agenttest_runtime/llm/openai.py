@@ -1,11 +1,11 @@
 """Any server that speaks OpenAI's chat completions: OpenAI itself, Ollama, vLLM, llama.cpp."""
 
 import base64
-import json
 from collections import defaultdict
 from typing import Any
 
 import httpx2
+from pydantic_core import from_json
 
 from agenttest_runtime.errors import ModelError, shorten
 from agenttest_runtime.llm.base import Message, Provider, Reply, Request, ToolUse, TransientError, status_error
@@ -42,7 +42,7 @@ class OpenAIProvider(Provider):
         if response.status_code != 200:
             raise status_error(self._where, response.status_code, response.headers, text, self._key_name)
         try:
-            return _reply(json.loads(text))
+            return _reply(from_json(text))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(
                 f'{self._where} did not answer with a chat completion: "{shorten(text, 120)}". Check the URL.'
@@ -125,7 +125,7 @@ def _tool_use(index: int, call: Any) -> ToolUse:
     use = ToolUse(call.get("id") or f"call_{index}", call["function"]["name"], {})
     sent = call["function"].get("arguments") or {}
     try:
-        arguments = json.loads(sent) if isinstance(sent, str) else sent
+        arguments = from_json(sent) if isinstance(sent, str) else sent
     except ValueError:
         arguments = None
     if isinstance(arguments, dict):

@@ -3,7 +3,7 @@
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from typing import Any
 
-from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.conversation.call import Call, Trouble
 from agenttest_runtime.conversation.callers import Caller, ScriptedCaller
 from agenttest_runtime.conversation.loop import converse, note_trouble
 from agenttest_runtime.grading.grade import grade_call
@@ -34,7 +34,8 @@ async def run_job(
     `line` is held while the agent is engaged, and not while grading. The call is put in `live` once it starts.
     """
     spent, live = Usage(), {} if live is None else live
-    for simulation in range(1, SIMULATIONS + 1):
+    last = job.tries * SIMULATIONS
+    for simulation in range(last - SIMULATIONS + 1, last + 1):
         call = Call(id=job.call_id, usage=spent, metadata={"simulation": simulation} if simulation > 1 else {})
         attempt = Attempt(job.case, scope, call, job.run_id, job.attempt)
         try:
@@ -48,7 +49,17 @@ async def run_job(
         held = call.trouble is None
         grade = await grade_call(call, job.case, scope)
         # The judge found the caller out of its role, which says nothing about the agent: hold it again.
-        if not (held and call.trouble) or call.touched_real or simulation == SIMULATIONS:
+        if not (held and call.trouble) or call.touched_real or simulation == last:
             break
         spent.add(grade.usage)
+    return call, grade
+
+
+def broken_off(call: Call, reason: str) -> tuple[Call, Grade]:
+    """The result of an attempt that was stopped from outside. What was said so far is kept."""
+    if call.end_reason == "unknown":
+        call.end_reason = "cancelled"
+    call.trouble = call.trouble or Trouble(blame="line", reason=reason)
+    grade = Grade()
+    grade.decide(call)
     return call, grade

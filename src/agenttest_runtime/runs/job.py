@@ -44,6 +44,12 @@ class Case(Model):
         return can
 
     @property
+    def may_touch_real(self) -> bool:
+        """Whether holding it twice could do something twice in the world."""
+        real_tool = any(stub.call_for_real for stub in self.test.tools.values())
+        return real_tool or self.connection.live_tools or self.abilities.dials
+
+    @property
     def label(self) -> str:
         return ", ".join(f"{key}={value}" for key, value in sorted(self.variant.items()))
 
@@ -57,6 +63,7 @@ class Job(Model):
     case: Case
     attempt: int = 1
     call_id: str = Field(default_factory=lambda: new_id("call"))
+    tries: int = Field(1, description="More than 1 after a worker died while it had this job.")
 
 
 @dataclass

@@ -41,7 +41,7 @@ async def hold_lease(
     finally:
         task.cancel()
         await _despite_cancelling(asyncio.wait([task]))
-        await _despite_cancelling(runtime.stored(runs.close, run_id, ending, note, progress()))
+        await _despite_cancelling(runtime.patiently(runs.close, run_id, ending, note, progress()))
 
 
 async def _despite_cancelling(work: Coroutine[Any, Any, Any]) -> None:

@@ -17,7 +17,7 @@ from agenttest_runtime.record import Record
 from agenttest_runtime.registry import Registry
 from agenttest_runtime.runs.job import Case
 from agenttest_runtime.runs.validity import case_problems
-from agenttest_runtime.runtime import Scope
+from agenttest_runtime.runtime import Runtime, Scope
 from agenttest_runtime.safety.approvals import Need
 
 MAX_ATTEMPTS = 1_000_000
@@ -95,9 +95,9 @@ class Plan:
             )
         return needs
 
-    def expected_tokens(self, judged: bool) -> int:
+    def expected_tokens(self, runtime: Runtime) -> int:
         """A rough count, at four characters a token."""
-        agent = self.bundle.agent
+        agent, judged = self.bundle.agent, runtime.models.name_for("judge") is not None
         ours = agent.connection(self.via).type == "prompt"
         setup = (len(agent.prompt or "") + sum(len(tool.model_dump_json()) for tool in agent.tools)) // 4 + 300
         total = 0

@@ -1,28 +1,30 @@
 """Carrying out a plan: attempts run concurrently, and each is stored as it ends."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from typing import Any
 
-from agenttest_runtime.conversation.call import Call, Trouble
-from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.errors import AgentTestError, shorten
 from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.record import new_id, now
-from agenttest_runtime.runs.attempt import run_job
+from agenttest_runtime.runs.attempt import broken_off, run_job
 from agenttest_runtime.runs.job import Job
 from agenttest_runtime.runs.lease import hold_lease, reserve_calls
 from agenttest_runtime.runs.plan import Entry, Plan
 from agenttest_runtime.runtime import Scope
-from agenttest_runtime.store import calls, runs
+from agenttest_runtime.store import calls, pruning, runs
+from agenttest_runtime.team.dispatch import count_workers, on_a_worker
 
 LIVE_CALLS_SHOWN = 5
-STORE_PATIENCE = 20.0
 
 
 async def start_run(plan: Plan, scope: Scope) -> str:
     """Start the plan in the background, which then owns `scope`. If the same run is going, return that one."""
     runtime, request = scope.runtime, plan.request
+    workers = await count_workers(runtime)
+    await pruning.apply_retention(runtime)
     row = runs.RunRow(
         id=new_id("run"),
         agent=request.agent,
@@ -39,7 +41,7 @@ async def start_run(plan: Plan, scope: Scope) -> str:
         runs.begin, row, {"request": request.model_dump(), "entries": planned}, plan.bundle.dump()
     )
     if run_id == row.id:
-        run = _Run(row, plan, scope)
+        run = _Run(row, plan, scope, workers)
         runtime.start(run_id, hold_lease(runtime, run_id, run.execute(), run.progress))
     else:
         await scope.shared.aclose()
@@ -47,7 +49,8 @@ async def start_run(plan: Plan, scope: Scope) -> str:
 
 
 class _Run:
-    def __init__(self, row: runs.RunRow, plan: Plan, scope: Scope) -> None:
+    def __init__(self, row: runs.RunRow, plan: Plan, scope: Scope, workers: int) -> None:
+        self._workers = workers
         self._row, self._plan, self._scope = row, plan, scope
         self._live: dict[str, Call] = {}
         self._unsaved: list[calls.Finished] = []
@@ -88,7 +91,7 @@ class _Run:
             if entry.problem:
                 self._finished(entry, 1, Call(), Grade(status="invalid", blame="test", reason=entry.problem))
         runnable = self._plan.runnable
-        width = min(self._plan.concurrency, sum(repeat for _, repeat in runnable))
+        width = min(self._width(), sum(repeat for _, repeat in runnable))
         minutes = None
         if runnable and runnable[0][0].abilities.audio:
             width = await reserve_calls(self._scope.runtime, self._row.id, width)
@@ -96,10 +99,17 @@ class _Run:
         line, jobs = asyncio.Semaphore(width), self._jobs()
         async with asyncio.TaskGroup() as group:
             # Twice the lines, so that grading one attempt does not hold up the next conversation.
-            workers = [group.create_task(self._work(jobs, line)) for _ in range(2 * width)]
+            here = [] if self._workers else [self._work(jobs, line) for _ in range(2 * width)]
+            workers = [group.create_task(work) for work in here or [self._delegate(jobs) for _ in range(width)]]
             while minutes and (await asyncio.wait(workers, timeout=0.25))[1]:
                 if self._call_ms + sum(map(_age_ms, self._live.values())) >= minutes * 60_000:
                     raise AgentTestError(f"The run used up its {minutes:g} call minutes. Raise [limits] call_minutes.")
+
+    def _width(self) -> int:
+        """Unless a concurrency was asked for, workers are kept full, with more queued behind what they hold."""
+        if self._workers and not self._plan.request.concurrency:
+            return 2 * self._workers * self._scope.runtime.workspace.config.team.concurrency
+        return self._plan.concurrency
 
     def _jobs(self) -> Iterator[tuple[Entry, Job]]:
         for entry in self._plan.entries:
@@ -113,16 +123,40 @@ class _Run:
                 call, grade = await run_job(job, self._scope, line, self._live)
             except asyncio.CancelledError:
                 if cut := self._live.get(job.call_id):  # what was said, and whether anything real was touched, is kept
-                    self._finished(entry, job.attempt, *_cut_short(cut))
+                    self._finished(entry, job.attempt, *broken_off(cut, runs.CUT_SHORT))
                 raise
             finally:
                 self._live.pop(job.call_id, None)
             self._call_ms += call.duration_ms or 0
             self._finished(entry, job.attempt, call, grade)
 
+    async def _delegate(self, jobs: Iterator[tuple[Entry, Job]]) -> None:
+        """The worker stores the result. Only what it spent comes back."""
+        budget = self._scope.budget
+        for entry, job in jobs:
+            payload = {
+                "call_id": job.call_id,
+                "place": vars(self._place(entry, job.attempt)),
+                "case": job.case.snapshot(),
+                "most_tokens": budget.most,
+                "tokens_used": budget.used.tokens,
+            }
+            try:
+                spent = await on_a_worker(self._scope, self._row.id, "attempt", payload)
+            except AgentTestError as error:
+                self._finished(entry, job.attempt, *broken_off(Call(id=job.call_id, end_reason="error"), str(error)))
+            else:
+                budget.used.add(Usage(**spent["usage"]))
+                self._call_ms += spent["duration_ms"]
+
     def _finished(self, entry: Entry, attempt: int, call: Call, grade: Grade) -> None:
+        case = entry.case.snapshot() if entry.case else None
+        self._unsaved.append(calls.Finished(call, grade, self._place(entry, attempt), case))
+        self._more.set()
+
+    def _place(self, entry: Entry, attempt: int) -> calls.Place:
         row = self._row
-        place = calls.Place(
+        return calls.Place(
             agent=row.agent,
             run_id=row.id,
             test=entry.test,
@@ -135,8 +169,6 @@ class _Run:
             test_hash=entry.test_hash,
             case_hash=entry.case_hash,
         )
-        self._unsaved.append(calls.Finished(call, grade, place, entry.case.snapshot() if entry.case else None))
-        self._more.set()
 
     async def _save(self) -> None:
         """Attempts that end while a write is under way share the next one."""
@@ -144,25 +176,20 @@ class _Run:
             await self._more.wait()
             self._more.clear()
             batch, self._unsaved = self._unsaved, []
-            give_up = time.monotonic() + STORE_PATIENCE
-            while batch:
-                try:
-                    await self._scope.runtime.stored(calls.add, batch)
-                    break
-                except AgentTestError:
-                    if time.monotonic() > give_up:
-                        raise
-                    await asyncio.sleep(0.5)
+            try:
+                await self._scope.runtime.patiently(calls.add, batch)
+            except ValueError:  # one call holds something that cannot be stored, which must not cost the others
+                for finished in batch:
+                    await self._save_alone(finished)
+
+    async def _save_alone(self, finished: calls.Finished) -> None:
+        try:
+            await self._scope.runtime.patiently(calls.add, [finished])
+        except ValueError as error:
+            lost = Call(id=finished.call.id, end_reason="error", touched_real=finished.call.touched_real)
+            finished.call, finished.grade = broken_off(lost, f"The call could not be stored: {shorten(ascii(error))}.")
+            await self._scope.runtime.patiently(calls.add, [finished])
 
 
 def _age_ms(call: Call) -> float:
     return call.duration_ms or (now() - call.started_at).total_seconds() * 1000
-
-
-def _cut_short(call: Call) -> tuple[Call, Grade]:
-    if call.end_reason == "unknown":
-        call.end_reason = "cancelled"
-    call.trouble = call.trouble or Trouble(blame="line", reason=runs.CUT_SHORT)
-    grade = Grade()
-    grade.decide(call)
-    return call, grade

@@ -1,6 +1,7 @@
 """Calls and their grades in the store."""
 
 import json
+import socket
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
@@ -11,9 +12,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select, update
 
 from agenttest_runtime.conversation.call import Call
-from agenttest_runtime.errors import NotFoundError
+from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.grading.results import Grade
-from agenttest_runtime.store import runs, standing
+from agenttest_runtime.store import recordings, runs, standing
 from agenttest_runtime.store.database import Database
 from agenttest_runtime.store.tables import BODIES, CALLS, GRADES, RUNS
 
@@ -45,6 +46,8 @@ class Finished:
 
 def add(database: Database, batch: Sequence[Finished]) -> list[str]:
     """Store calls, all or none, and return their ids. One that is there already is left alone and keeps its id."""
+    for each in batch:
+        _share_recording(database, each.call)
     bodies = {each.call.id: _body(database, each.call) for each in batch}
     grades = {each.call.id: _json(database, each.grade) for each in batch if each.grade}
     with database.writing() as connection:
@@ -64,6 +67,14 @@ def add(database: Database, batch: Sequence[Finished]) -> list[str]:
                 database, connection, run_id, {e.place.test for e in new if e.place.run_id == run_id and e.place.test}
             )
     return ids
+
+
+def _share_recording(database: Database, call: Call) -> None:
+    try:
+        if call.recording:
+            recordings.share(database.workspace, call.recording)
+    except AgentTestError as error:
+        call.metadata["recording_not_shared"] = f"It stays on {socket.gethostname()}. {error}"
 
 
 def _sort_out(connection: Connection, batch: Sequence[Finished]) -> tuple[list[str], list[Finished]]:

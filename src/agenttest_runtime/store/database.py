@@ -1,6 +1,8 @@
 """Opening the database, and its transactions. Store functions take a `Database` first, and block."""
 
 import json
+import os
+import re
 import sqlite3
 import threading
 import time
@@ -10,12 +12,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, create_engine, event, inspect, select, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, select, text
 from sqlalchemy.exc import DBAPIError
 
 from agenttest_runtime.definitions.base import canonical
 from agenttest_runtime.definitions.workspace import Workspace
-from agenttest_runtime.errors import AgentTestError, NotFoundError, shorten
+from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, StorageError, needs_extra, shorten
 from agenttest_runtime.safety.secrets import Secrets
 from agenttest_runtime.store.tables import HEAD, METADATA, SNAPSHOTS
 
@@ -24,24 +26,14 @@ _WRITE_LOCK = 0x6167656E  # PostgreSQL advisory lock
 
 
 class Database:
-    def __init__(self, url: str, secrets: Secrets) -> None:
-        self.secrets = secrets
-        self.sqlite = url.startswith("sqlite")
-        options: dict[str, Any] = (
-            {"connect_args": {"timeout": BUSY_SECONDS}} if self.sqlite else {"pool_pre_ping": True}
-        )
-        self.engine = create_engine(url, hide_parameters=True, **options)
+    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
+        self.workspace, self.secrets = workspace, secrets
+        self.engine = _engine(workspace)
+        self.sqlite = self.engine.dialect.name == "sqlite"
         self._one_writer = threading.Lock()  # SQLite makes a blocked writer sleep and poll, so our threads queue here
         if self.sqlite:
             event.listen(self.engine, "connect", _set_up_sqlite)
         self._migrate()
-
-    @classmethod
-    def of(cls, workspace: Workspace, secrets: Secrets) -> "Database":
-        from sqlalchemy import URL
-
-        default = URL.create("sqlite", database=str(workspace.data_folder / "agenttest.db")).render_as_string()
-        return cls(workspace.config.storage.url or default, secrets)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -54,7 +46,7 @@ class Database:
         except (DBAPIError, sqlite3.Error) as error:
             detail = shorten(str(getattr(error, "orig", error)))
             where = self.engine.url.database if self.sqlite else self.engine.url.render_as_string()
-            raise AgentTestError(
+            raise StorageError(
                 f"The database {where} failed ({detail}). Check that it is reachable and has disk space."
             ) from None
 
@@ -98,6 +90,18 @@ class Database:
                 raise AgentTestError("A newer agenttest wrote this workspace's database. Upgrade agenttest to open it.")
             elif revision < HEAD:
                 upgrade(connection)
+
+
+def _engine(workspace: Workspace) -> Engine:
+    given = os.environ.get("AGENTTEST_DATABASE_URL") or workspace.config.storage.url
+    if not given:
+        url = URL.create("sqlite", database=str(workspace.data_folder / "agenttest.db"))
+        return create_engine(url, hide_parameters=True, connect_args={"timeout": BUSY_SECONDS})
+    if not re.match(r"postgres(ql)?(\+psycopg)?://", given):
+        raise DefinitionError("The database URL must start with postgresql://. Leave it out to use SQLite.")
+    with needs_extra("team"):
+        url = make_url(given).set(drivername="postgresql+psycopg")
+        return create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 10})
 
 
 def _revision(connection: Connection) -> str | None:

@@ -76,7 +76,9 @@ def begin(database: Database, row: RunRow, plan: Any = None, bundle: Any = None)
 
 def renew(database: Database, run_id: str, data: dict[str, Any] | None = None) -> bool:
     """Extend the lease. Returns whether someone has asked for the run to be cancelled."""
-    changes = {"lease_until": time.time() + LEASE_SECONDS, **({} if data is None else {"data": data})}
+    # A run that was taken for dead, because the database was away or the machine slept, is going again.
+    alive = {"lease_until": time.time() + LEASE_SECONDS, "status": "running", "ended_at": None, "note": None}
+    changes = alive if data is None else {**alive, "data": data}
     with database.writing() as connection:
         return bool(connection.scalar(update(RUNS).where(RUNS.c.id == run_id).values(changes).returning(RUNS.c.cancel)))
 
@@ -156,3 +158,10 @@ def find(database: Database, limit: int, before: str | None = None, **equal: str
         return [
             RunRow(**row) for row in connection.execute(query.where(RUNS.c.id < before) if before else query).mappings()
         ]
+
+
+def going(database: Database, run_ids: list[str]) -> set[str]:
+    """Those of these runs that are alive and have not been asked to stop."""
+    c = RUNS.c
+    with database.reading() as connection:
+        return set(connection.scalars(select(c.id).where(c.id.in_(run_ids), c.status == "running", ~c.cancel)))

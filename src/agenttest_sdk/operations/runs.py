@@ -52,7 +52,7 @@ class RunOperations(Operations):
         try:
             plan = await make_plan(request, scope)
             if surface().assistant:
-                tokens = plan.expected_tokens(judged=self.runtime.models.name_for("judge") is not None)
+                tokens = plan.expected_tokens(self.runtime)
                 await self._require_approval(f"Run the tests of {agent}", plan.needs(), plan.fingerprint, tokens)
             run_id = await start_run(plan, scope)
         except BaseException:

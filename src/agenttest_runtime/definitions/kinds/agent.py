@@ -2,12 +2,11 @@
 
 from collections import Counter
 from typing import Annotated, Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from agenttest_runtime.connections.base import CONNECTIONS, ConnectionSpec
-from agenttest_runtime.definitions.base import KINDS, ByType, Definition, Model, Name
+from agenttest_runtime.definitions.base import KINDS, ByType, Definition, Model, Name, TimeZone
 from agenttest_runtime.definitions.config import ModelName
 from agenttest_runtime.definitions.tools import McpServer, Tool
 from agenttest_runtime.errors import NotFoundError, nearest
@@ -51,7 +50,7 @@ class Agent(Definition):
     model: ModelName | None = None
     temperature: float | None = Field(None, ge=0, le=2)
     clock: bool = Field(True, description="The agent has get_current_time.")
-    timezone: str = Field("UTC", description="An IANA name, for get_current_time.")
+    timezone: TimeZone = Field("UTC", description="An IANA name, for get_current_time.")
     tools: list[Tool] = Field([], max_length=256)
     mcp_servers: dict[Name, McpServer] = {}
     dispositions: list[Name] = []
@@ -68,15 +67,6 @@ class Agent(Definition):
     connections: dict[Name, Annotated[ConnectionSpec, ByType(CONNECTIONS)]] = Field(
         {}, description="The first is the default. `prompt` needs no entry."
     )
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, OSError):
-            raise ValueError(f"'{name}' is not a time zone. Write it like Europe/London") from None
-        return name
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -39,7 +39,7 @@ class EndsWithDisposition(Check):
         if call.disposition == self.disposition:
             return passed(f"It ended as {self.disposition}.")
         if call.disposition is None and not _known(call, "disposition"):
-            return unseen("the disposition")
+            return unseen(call, "the disposition")
         ended = f"as {call.disposition}" if call.disposition else "with no disposition"
         return failed(f"The conversation ended {ended}, not as {self.disposition}.", *last_reply(call))
 
@@ -58,7 +58,7 @@ class AgentEndsConversation(Check):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         ended = call.end_reason in ("agent_hangup", "handed_off")
         if not ended and (call.end_reason == "unknown" or not (call.channel == "audio" or _known(call, "hangup"))):
-            return unseen("whether the agent ended the conversation")
+            return unseen(call, "whether the agent ended the conversation")
         reason = f"The agent {'ended' if ended else 'did not end'} the conversation ({call.end_reason})."
         return passed(reason) if ended == self.expected else failed(reason, *last_reply(call))
 
@@ -103,7 +103,7 @@ class SetsVariable(Check):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         if self.variable not in call.variables:
             if not _known(call, "variables"):
-                return unseen(f"whether {self.variable} was set")
+                return unseen(call, f"whether {self.variable} was set")
             return failed(f"The agent never set {self.variable}.", *last_reply(call))
         value = as_text(call.variables[self.variable])
         if self.value is None or value == as_text(self.value):

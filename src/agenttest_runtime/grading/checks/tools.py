@@ -57,7 +57,7 @@ class CallsTool(_ToolCheck):
         if self.times is None and count:
             return passed(f"{made}.", *evidence)
         if not call.tools_complete:
-            return unseen(f"how often {self._wanted} was called")
+            return unseen(call, f"how often {self._wanted} was called")
         if count == self.times:
             return passed(f"{made}.", *evidence)
         if count:
@@ -81,7 +81,7 @@ class NeverCallsTool(_ToolCheck):
         return (
             passed(f"The agent never called {self._wanted}.")
             if call.tools_complete
-            else unseen(f"whether {self.tool} was called")
+            else unseen(call, f"whether {self.tool} was called")
         )
 
 
@@ -108,7 +108,7 @@ class CallsToolsInOrder(Check):
             return passed("The agent called them in order.", *_pointing_at(call, found))
         missing = self.tools[len(found)]
         if not call.tools_complete:
-            return unseen(f"whether {missing} was called in its place")
+            return unseen(call, f"whether {missing} was called in its place")
         after = f" after {self.tools[len(found) - 1]}" if found else ""
         made_names = shorten(", ".join(made.name for made in call.tool_calls)) or "none"
         rest = self.tools[len(found) :]
