@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,6 +50,26 @@ def calls(
         say(f"{result.imported:,} imported, {result.already_there:,} already there, {result.skipped:,} skipped.")
     if result.skipped:
         raise typer.Exit(2)
+
+
+@command.command("agent")
+def agent_setup(
+    agent: AgentOption,
+    files: Files = None,
+    platform: Annotated[str | None, typer.Option(help="vapi, retell, elevenlabs or agentforce.")] = None,
+    agent_id: Annotated[str | None, typer.Option(help="Its id on the platform. With no file, it is fetched.")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The API's URL, where it is not the usual one.")] = None,
+    secret: Annotated[str | None, typer.Option(help="The name of the secret that holds the API key.")] = None,
+    overwrite: Overwrite = False,
+    workspace: WorkspaceOption = None,
+    json_output: JsonOption = False,
+) -> None:
+    """Import an agent's prompt, greeting and tools from Vapi, Retell, ElevenLabs or Agentforce."""
+    home: Any = platform
+    result = with_client(
+        workspace, lambda client: client.import_agent(agent, files or None, home, agent_id, base_url, secret, overwrite)
+    )
+    print_result(result, json_output)
 
 
 @command.command()

@@ -3,18 +3,21 @@
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import accumulate, islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from agenttest_runtime.definitions.kinds.agent import Agent
+from agenttest_runtime.definitions.kinds.agent import Agent, Platform
 from agenttest_runtime.errors import AgentTestError, DefinitionError
 from agenttest_runtime.record import Record
-from agenttest_sdk.operation import REACHES_OUT, Operations, operation
-from agenttest_sdk.surface import one_page, patience, surface
+from agenttest_sdk.operation import REACHES_OUT, Effects, Operations, operation
+from agenttest_sdk.operations.definitions import save
+from agenttest_sdk.surface import one_page, patience, size_of, surface
 
 PROBLEMS_SHOWN = 8
+_FROM_AN_EXPORT = ("prompt", "greeting", "tools")
 
 
 class ImportedCall(Record):
@@ -32,7 +35,75 @@ class ImportedCalls(Record):
     calls: list[ImportedCall] = []
 
 
+class ImportedAgent(Record):
+    agent: str
+    path: str
+    platform: str
+    tools: list[str]
+    secrets: dict[str, list[str]] = Field(description="The secrets that it refers to, as [secrets] should list them.")
+    next_step: str
+    not_carried_over: list[str] = []
+
+
 class ImportOperations(Operations):
+    @operation(Effects(destructive=True, open_world=True))
+    async def import_agent(
+        self,
+        agent: str,
+        paths: Annotated[
+            Sequence[str | Path] | None, Field(description="Its export; for Agentforce, metadata files or folders.")
+        ] = None,
+        platform: Literal["vapi", "retell", "elevenlabs", "agentforce"] | None = None,
+        agent_id: Annotated[
+            str | None, Field(description="Its id on the platform. With no paths, it is fetched.")
+        ] = None,
+        base_url: str | None = None,
+        secret: Annotated[
+            str | None, Field(pattern=r"^\w{1,64}$", description="The API key's name, never its value.")
+        ] = None,
+        overwrite: bool = False,
+    ) -> ImportedAgent:
+        """Save a platform's agent here: prompt, greeting and tools, with what did not carry over.
+        Keys become secret references. Overwriting keeps its connections."""
+        from agenttest_runtime.importers.agents.exports import export_in, read_agent
+        from agenttest_runtime.importers.platforms.base import connected
+
+        exists = self.workspace.path(Agent, agent, "").exists()
+        if exists and not overwrite:
+            raise DefinitionError(
+                f"The agent {agent} already exists. Pass overwrite to update it, or use another name."
+            )
+        old = self.workspace.read(Agent, agent).dump() if exists else {}
+        given = {"name": platform, "agent_id": agent_id, "base_url": base_url, "secret": secret}
+        where = {key: value for key, value in given.items() if value}
+        if paths is not None:
+            source, export = await asyncio.to_thread(lambda: export_in(self._files_in(paths)))
+        elif (home := _platform(old, where)).keys() >= {"name", "agent_id"}:
+            async with connected(self.runtime, Platform(**home)) as client:
+                with client.understanding():
+                    source, export = f"{client.title}'s agent", await client.agent(home["agent_id"])
+        else:
+            raise DefinitionError("Name the agent's export, or give its platform and agent_id.")
+        definition, draft = await asyncio.to_thread(read_agent, export, agent, source)
+        if platform not in (None, draft.platform):
+            raise DefinitionError(f"{source} is from {draft.platform}, not {platform}. Leave platform out.")
+        known = {"name": draft.platform} | ({"agent_id": draft.agent_id} if draft.agent_id else {})
+        kept = {key: value for key, value in old.items() if key not in _FROM_AN_EXPORT}
+        definition = kept | definition | {"platform": _platform(old, known | where)}
+        written = await asyncio.to_thread(save, self.workspace, "agent", agent, "", definition, overwrite)
+        secrets = {name: hosts for name, hosts in draft.keys.hosts.items() if hosts}
+        keys = " Before call_for_real, set each secret as AGENTTEST_SECRET_<NAME> and list it under [secrets]."
+        result = ImportedAgent(
+            agent=agent,
+            path=written.path,
+            platform=draft.platform,
+            tools=[tool["name"] for tool in definition.get("tools", ())],
+            secrets=secrets,
+            next_step="Add tests with generate_tests or write_test." + keys * bool(secrets),
+        )
+        result.not_carried_over = _as_many_as_fit(draft.left_out, result)
+        return result
+
     @operation(REACHES_OUT)
     async def import_calls(
         self,
@@ -87,3 +158,16 @@ class ImportOperations(Operations):
         if not found:
             raise DefinitionError("There are no files to import. Name at least one.")
         return list(dict.fromkeys(found))
+
+
+def _platform(old: dict[str, Any], given: dict[str, str]) -> dict[str, str]:
+    """What is given about where an agent lives, over what its file said of the same platform."""
+    before = old.get("platform") or {}
+    return before | given if given.get("name") in (None, before.get("name")) else given
+
+
+def _as_many_as_fit(sentences: list[str], beside: Record) -> list[str]:
+    room = surface().reply_bytes
+    sizes = accumulate((len(sentence.encode()) + 8 for sentence in sentences), initial=size_of(beside))
+    count = sum(size < room for size in islice(sizes, 1, None)) if room else len(sentences)
+    return sentences[:count] + [f"And {len(sentences) - count} more."] * (count < len(sentences))

@@ -1,0 +1,1 @@
+"""An agent's setup on a platform, turned into a definition."""
