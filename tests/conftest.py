@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from agenttest_cli.demo.server import serving
 from agenttest_sdk import AgentTest
 from tests.support.folders import Folder
+from tests.support.postgres import postgres
 from tests.support.servers import FakeModels, app_of
 
 # No test can reach a paid model, a real LiveKit project or the developer's own workspace, and nothing phones home.
@@ -51,3 +52,16 @@ def models(folder, serve):
     roles = {role: f"fake:{role}" for role in ("agent", "caller", "judge", "author")}
     folder.configure(providers={"fake": {"base_url": serve(fake.handle)}}, models={**roles, "retries": 0})
     return fake
+
+
+@pytest.fixture(scope="session")
+def database_server():
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def team(folder, database_server):
+    """The workspace, on PostgreSQL and handing its work to workers."""
+    folder.configure(storage={"url": database_server.new_database()}, team={"workers": True})
+    return folder

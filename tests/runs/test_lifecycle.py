@@ -3,21 +3,13 @@ import itertools
 import signal
 import subprocess
 import threading
-import time
 
 import pytest
 
 from agenttest_sdk import AgentTest, NotFoundError
 from tests.support.agents import SAYS_OK, deploy, ok
 from tests.support.folders import AGENTTEST
-
-
-def until(condition, seconds=60):
-    give_up = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < give_up
-        time.sleep(0.05)
-    return found
+from tests.support.processes import until
 
 
 @pytest.fixture

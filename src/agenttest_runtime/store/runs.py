@@ -161,7 +161,7 @@ def find(database: Database, limit: int, before: str | None = None, **equal: str
 
 
 def going(database: Database, run_ids: list[str]) -> set[str]:
-    """Those of these runs that are alive and have not been asked to stop."""
+    """Those of these runs that have not been closed."""
     c = RUNS.c
     with database.reading() as connection:
-        return set(connection.scalars(select(c.id).where(c.id.in_(run_ids), c.status == "running", ~c.cancel)))
+        return set(connection.scalars(select(c.id).where(c.id.in_(run_ids), c.status == "running")))

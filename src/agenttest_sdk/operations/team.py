@@ -41,7 +41,7 @@ class TeamOperations(Operations):
         history: Annotated[int, Field(ge=0, le=1000, description="Firings to show.")] = 5,
         cursor: Cursor = None,
     ) -> ScheduleList:
-        """List an agent's schedules, when each fires next, and how its last runs ended. `agenttest worker` fires them."""
+        """List an agent's schedules, when each fires next, and how its last runs ended. A worker fires them."""
         start = offset_of(cursor)
         names = self.workspace.names(Schedule, agent)[start:]
         page, more = one_page([await self._schedule_info(agent, name, history) for name in names])
@@ -84,7 +84,7 @@ class TeamOperations(Operations):
         agent: str | None = None,
         dry_run: Annotated[bool, Field(description="Only count.")] = False,
     ) -> Pruned:
-        """Delete the runs that ended, and the calls that were imported, over this many days ago, with their recordings."""
+        """Delete the runs that ended, and the calls that were imported, over this many days ago."""
         from agenttest_runtime.store import pruning
 
         runs, calls = await self.runtime.stored(pruning.prune, older_than, agent, dry_run)
