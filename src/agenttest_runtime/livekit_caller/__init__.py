@@ -1,0 +1,1 @@
+"""Lines that go through LiveKit: SIP out, SIP in, and rooms."""

@@ -1,0 +1,62 @@
+"""The delay that our own path through LiveKit adds to every reply.
+
+Coding and resampling add a fixed part. WebRTC reports two more during each call: our jitter buffer, which grows with
+load, and the round trip to the server. The buffer that our own voice waits in cannot be read, but it meets the same
+jitter, so it is taken to be like ours. benchmarks/line_delay.py measures what is left over.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from agenttest_runtime.conversation.call import LineDelay
+
+_USUAL_BUFFER_MS = 45
+
+
+@dataclass(frozen=True)
+class Path:
+    name: str
+    rate: int
+    fixed_ms: int
+    far_buffer_ms: tuple[int, int]
+    """The least and the most that the buffer in the other direction holds."""
+    codecs: tuple[str, ...] = ()
+
+
+PATHS = {
+    "g711": Path("LiveKit SIP in G.711", 8000, 143, (40, 80), ("PCMU", "PCMA")),
+    "g722": Path("LiveKit SIP in G.722", 16000, 70, (40, 80), ("G722",)),
+    "room": Path("a LiveKit room", 16000, 35, (20, 200)),
+}
+
+
+class DelayGauge:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._buffers_ms: list[float] = []
+        self._network_ms = 0
+        self._totals = (0.0, 0)
+
+    def read(self, stats: Iterable[Any]) -> None:
+        """Take WebRTC's running totals for the track that we hear."""
+        for entry in stats:
+            inbound, pair = entry.inbound_rtp.inbound, entry.candidate_pair.candidate_pair
+            waited, count = inbound.jitter_buffer_delay, inbound.jitter_buffer_emitted_count
+            if count > self._totals[1]:
+                self._buffers_ms.append(1000 * (waited - self._totals[0]) / (count - self._totals[1]))
+                self._totals = waited, count
+            if pair.nominated and pair.responses_received:
+                self._network_ms = round(1000 * pair.total_round_trip_time / pair.responses_received)
+
+    def delay(self) -> LineDelay:
+        path = self._path
+        ours = round(median(self._buffers_ms or [_USUAL_BUFFER_MS]))
+        far = min(max(ours, path.far_buffer_ms[0]), path.far_buffer_ms[1])
+        how = "measured" if self._buffers_ms else "assumed, as the call was too short to measure"
+        return LineDelay(
+            ms=path.fixed_ms + ours + far + self._network_ms,
+            method=f"{path.fixed_ms} ms known for {path.name}; our jitter buffer of {ours} ms and "
+            f"{self._network_ms} ms of network, {how}; {far} ms inferred for the buffer in the other direction.",
+        )

@@ -1,0 +1,41 @@
+"""What a call that we place and a call that we answer have in common."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from livekit import api, rtc
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.livekit_caller.delay import PATHS
+from agenttest_runtime.livekit_caller.line import LiveKitLine
+from agenttest_runtime.templates import Values
+
+if TYPE_CHECKING:
+    from agenttest_runtime.connections.sip import SipSpec
+    from agenttest_runtime.runtime import Scope
+
+_SPARE_SECONDS = 30
+_SILENT_SECONDS = 60  # some phones send nothing at all while they are quiet
+
+
+class PhoneLine(LiveKitLine):
+    key_interval = 0.54  # LiveKit's SIP service takes half a second over each key, and queues the rest
+
+    def __init__(self, spec: "SipSpec", scope: "Scope", call: Call, values: Values, seconds: float) -> None:
+        """`seconds` is the longest that the conversation may last."""
+        super().__init__(scope, PATHS[spec.codec])
+        self._spec = spec
+        self._call = call
+        self._values = values
+        self._longest = timedelta(seconds=spec.ring_timeout + seconds + _SPARE_SECONDS)
+        """LiveKit ends the call by then, even if this whole machine has gone."""
+
+    def _media(self) -> api.SIPMediaConfig:
+        return api.SIPMediaConfig(
+            only_listed_codecs=True,
+            codecs=[api.SIPCodec(name=name) for name in self._path.codecs],
+            media_timeout=timedelta(seconds=_SILENT_SECONDS),
+        )
+
+    def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:
+        return participant.kind == rtc.ParticipantKind.PARTICIPANT_KIND_SIP

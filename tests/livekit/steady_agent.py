@@ -1,0 +1,118 @@
+"""An agent whose delay is known: it replies exactly so many milliseconds after the caller's last loud sample.
+
+    python -m tests.livekit.steady_agent [--reply FILE] rtp PORT=DELAY...     the audio of calls that SIPp takes
+    python -m tests.livekit.steady_agent [--reply FILE] worker NAME           a job's metadata gives its delay
+
+It sends one frame for each that it receives, so it needs no clock, and costs little. Without a file it replies with
+a tone. It prints a line of JSON for each stretch of sound that it heard.
+"""
+
+import argparse
+import asyncio
+import json
+import socket
+import struct
+
+import numpy as np
+
+from agenttest_runtime.audio.samples import from_mulaw, to_mulaw, to_pcm
+
+LOUD = 250
+
+
+def reply_of(file, rate):
+    if file is None:
+        return to_pcm(0.25 * np.sin(2 * np.pi * 660 * np.arange(rate // 5) / rate))
+    from agenttest_runtime.audio.decoding import read_audio
+
+    return to_pcm(read_audio(file, rate=rate)[0])
+
+
+class Responder:
+    def __init__(self, rate, delay_ms, reply, **about):
+        self._rate, self._delay, self._reply, self._about = rate, delay_ms * rate // 1000, reply, about
+        self._position = 0
+        self._sound = None
+        self._reply_at = -len(reply)
+
+    def exchange(self, heard):
+        start, self._position = self._position, self._position + len(heard)
+        if len(loud := np.flatnonzero((heard > LOUD) | (heard < -LOUD))):
+            self._sound = (self._sound[0] if self._sound else start + int(loud[0]), start + int(loud[-1]) + 1)
+        if self._sound and self._sound[1] + self._delay < self._position:
+            heard_ms = [1000 * edge // self._rate for edge in self._sound]
+            print(json.dumps({**self._about, "heard_ms": heard_ms}), flush=True)
+            self._reply_at, self._sound = self._sound[1] + self._delay, None
+        said, offset = np.zeros(len(heard), np.int16), self._reply_at - start
+        part = self._reply[max(-offset, 0) : len(heard) - offset]
+        said[max(offset, 0) :][: len(part)] = part
+        return said
+
+
+class Rtp(asyncio.DatagramProtocol):
+    def __init__(self, port, delay_ms, reply):
+        self._new = lambda: Responder(8000, delay_ms, reply, port=port)
+        self._calls = {}
+
+    def connection_made(self, transport):
+        self._transport = transport
+
+    def datagram_received(self, packet, sender):
+        if len(packet) <= 12 or packet[1] & 0x7F != 0:  # only G.711 mu-law
+            return
+        call = self._calls.get(key := (sender, packet[8:12])) or self._calls.setdefault(key, [self._new(), 0, 0])
+        said = to_mulaw(call[0].exchange(from_mulaw(packet[12:])))
+        self._transport.sendto(struct.pack("!BBHII", 0x80, 0, call[1] % 65536, call[2], 1) + said, sender)
+        call[1:] = call[1] + 1, call[2] + len(said)
+
+
+async def serve_rtp(settings, file):
+    reply = reply_of(file, 8000)
+    for setting in settings:
+        port, delay_ms = map(int, setting.split("="))
+        await asyncio.get_running_loop().create_datagram_endpoint(
+            lambda port=port, delay_ms=delay_ms: Rtp(port, delay_ms, reply), ("127.0.0.1", port), family=socket.AF_INET
+        )
+    print("ready", flush=True)
+    await asyncio.Event().wait()
+
+
+async def serve_rooms(names, file):
+    from livekit import agents, rtc
+
+    reply = reply_of(file, 16000)
+    server = agents.AgentServer(
+        job_executor_type=agents.JobExecutorType.THREAD, load_fnc=lambda: 0, host="127.0.0.1", port=0
+    )
+    server.on("worker_registered", lambda *_: print("ready", flush=True))
+
+    @server.rtc_session(agent_name=names[0])
+    async def answer(job):
+        await job.connect()
+        caller = await job.wait_for_participant()
+        settings = json.loads(job.job.metadata or "{}")
+        print(json.dumps({"joined": job.room.name, "metadata": settings, "caller": caller.attributes}), flush=True)
+        job.room.on("sip_dtmf_received", lambda key: print(json.dumps({"key": key.digit}), flush=True))
+        responder = Responder(16000, settings.get("delay_ms", 700), reply)
+        source = rtc.AudioSource(16000, 1, queue_size_ms=0)
+        track = rtc.LocalAudioTrack.create_audio_track("voice", source)
+        microphone = rtc.TrackSource.SOURCE_MICROPHONE
+        await job.room.local_participant.publish_track(track, rtc.TrackPublishOptions(source=microphone))
+        stream = rtc.AudioStream.from_participant(participant=caller, track_source=microphone, sample_rate=16000)
+        job.add_shutdown_callback(stream.aclose)
+        if "leaves_after" in settings:
+            asyncio.get_running_loop().call_later(settings["leaves_after"], job.shutdown)
+        async for event in stream:
+            said = responder.exchange(np.frombuffer(event.frame.data, np.int16))
+            await source.capture_frame(rtc.AudioFrame(said.tobytes(), 16000, 1, len(said)))
+
+    await server.run()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--reply")
+    parser.add_argument("kind", choices=["rtp", "worker"])
+    parser.add_argument("settings", nargs="+")
+    given = parser.parse_args()
+    asyncio.run((serve_rtp if given.kind == "rtp" else serve_rooms)(given.settings, given.reply))
