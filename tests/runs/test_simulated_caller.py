@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.support.agents import SAYS_OK, deploy, only_call
@@ -70,3 +72,21 @@ def test_the_token_limit_stops_a_run(folder, sdk, models):
     folder.configure(limits={"tokens": 200})
     folder.test("t", [], caller=GOAL, checks=SAYS_OK)
     assert ("[limits] tokens" in only_call(sdk).reason, len(models.requests)) == (True, 2)
+
+
+@pytest.mark.parametrize(("concurrency", "open_at_once"), [(None, 50), (25, 25)])
+def test_by_default_a_thinking_caller_leaves_its_place_to_another(folder, sdk, models, concurrency, open_at_once):
+    thinking, peaks = [], []
+
+    async def think(body):
+        thinking.append(1)
+        peaks.append(len(thinking))
+        while len(peaks) < open_at_once:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.1)
+        thinking.pop()
+        return {"say": "Hi", "done": True}
+
+    models.script("caller", think)
+    folder.test("t", [], caller=GOAL, checks=SAYS_OK, repeat=60)
+    assert (sdk.run_suite("clinic", concurrency=concurrency).attempts_passed, max(peaks)) == (60, open_at_once)

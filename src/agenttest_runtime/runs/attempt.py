@@ -1,7 +1,6 @@
 """One attempt, from job to grade. The same function runs it in this process or on a worker."""
 
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
-from typing import Any
+from contextlib import AsyncExitStack, nullcontext
 
 from agenttest_runtime.conversation.call import Call, Trouble
 from agenttest_runtime.conversation.callers import Caller, ScriptedCaller
@@ -12,26 +11,28 @@ from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.record import now
 from agenttest_runtime.runs.job import Attempt, Job
 from agenttest_runtime.runs.observer import observers_of
+from agenttest_runtime.runs.pacing import Seat
 from agenttest_runtime.runtime import Scope
 
 SIMULATIONS = 3
 
 
-def make_caller(attempt: Attempt) -> Caller:
+def make_caller(attempt: Attempt, seat: Seat | None = None) -> Caller:
     spec = attempt.case.test.caller
     if not spec.goal:
         return ScriptedCaller(spec.script)
     from agenttest_runtime.conversation.simulated import SimulatedCaller
 
-    return ScriptedCaller(spec.script, SimulatedCaller(spec, attempt.scope.model("caller", attempt.call.usage)))
+    simulated = SimulatedCaller(spec, attempt.scope.model("caller", attempt.call.usage))
+    return ScriptedCaller(spec.script, seat.for_thinking(simulated) if seat else simulated)
 
 
 async def run_job(
-    job: Job, scope: Scope, line: AbstractAsyncContextManager[Any] | None = None, live: dict[str, Call] | None = None
+    job: Job, scope: Scope, seat: Seat | None = None, live: dict[str, Call] | None = None
 ) -> tuple[Call, Grade]:
     """Hold the conversation and grade it. It never raises, except to be cancelled.
 
-    `line` is held while the agent is engaged, and not while grading. The call is put in `live` once it starts.
+    `seat` is held while the agent is engaged, and not while grading. The call is put in `live` once it starts.
     """
     spent, live = Usage(), {} if live is None else live
     last = job.tries * SIMULATIONS
@@ -39,11 +40,11 @@ async def run_job(
         call = Call(id=job.call_id, usage=spent, metadata={"simulation": simulation} if simulation > 1 else {})
         attempt = Attempt(job.case, scope, call, job.run_id, job.attempt)
         try:
-            async with AsyncExitStack() as observing, line or nullcontext():
+            async with AsyncExitStack() as observing, seat or nullcontext():
                 live[call.id], call.started_at = call, now()
                 for observer in observers_of(job.case):
                     await observing.enter_async_context(observer.around(attempt))
-                await converse(make_caller(attempt), job.case.connection.connect(attempt))
+                await converse(make_caller(attempt, seat), job.case.connection.connect(attempt))
         except Exception as error:
             note_trouble(call, error)
         held = call.trouble is None

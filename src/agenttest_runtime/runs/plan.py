@@ -65,6 +65,7 @@ class Plan:
     bundle: Bundle
     via: str
     concurrency: int
+    concurrency_was_set: bool = False
     entries: list[Entry] = field(default_factory=list)
 
     @property
@@ -125,7 +126,8 @@ def _resolve(request: RunRequest, workspace: Workspace) -> Plan:
     bundle.agent.connection(via)
     suite = workspace.read(Suite, request.agent, request.suite) if request.suite else Suite()
     defaults = workspace.config.defaults
-    plan = Plan(request, version, bundle, via, request.concurrency or defaults.concurrency)
+    was_set = bool(request.concurrency) or "concurrency" in defaults.model_fields_set
+    plan = Plan(request, version, bundle, via, request.concurrency or defaults.concurrency, was_set)
     attempts = 0
     for name, loaded in _select(request, suite, workspace).items():
         if loaded.value is None:

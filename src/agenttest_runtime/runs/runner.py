@@ -12,6 +12,7 @@ from agenttest_runtime.record import new_id, now
 from agenttest_runtime.runs.attempt import broken_off, run_job
 from agenttest_runtime.runs.job import Job
 from agenttest_runtime.runs.lease import hold_lease, reserve_calls
+from agenttest_runtime.runs.pacing import Seat
 from agenttest_runtime.runs.plan import Entry, Plan
 from agenttest_runtime.runtime import Scope
 from agenttest_runtime.store import calls, pruning, runs
@@ -92,14 +93,14 @@ class _Run:
                 self._finished(entry, 1, Call(), Grade(status="invalid", blame="test", reason=entry.problem))
         runnable = self._plan.runnable
         width = min(self._width(), sum(repeat for _, repeat in runnable))
-        minutes = None
+        minutes, lends = None, not self._plan.concurrency_was_set
         if runnable and runnable[0][0].abilities.audio:
             width = await reserve_calls(self._scope.runtime, self._row.id, width)
-            minutes = self._scope.runtime.workspace.config.limits.call_minutes
-        line, jobs = asyncio.Semaphore(width), self._jobs()
+            minutes, lends = self._scope.runtime.workspace.config.limits.call_minutes, False
+        seats, jobs = asyncio.Semaphore(width), self._jobs()
         async with asyncio.TaskGroup() as group:
-            # Twice the lines, so that grading one attempt does not hold up the next conversation.
-            here = [] if self._workers else [self._work(jobs, line) for _ in range(2 * width)]
+            # Twice the seats, so that grading one attempt does not hold up the next conversation.
+            here = [] if self._workers else [self._work(jobs, Seat(seats, lends)) for _ in range(2 * width)]
             workers = [group.create_task(work) for work in here or [self._delegate(jobs) for _ in range(width)]]
             while minutes and (await asyncio.wait(workers, timeout=0.25))[1]:
                 if self._call_ms + sum(map(_age_ms, self._live.values())) >= minutes * 60_000:
@@ -107,7 +108,7 @@ class _Run:
 
     def _width(self) -> int:
         """Unless a concurrency was asked for, workers are kept full, with more queued behind what they hold."""
-        if self._workers and not self._plan.request.concurrency:
+        if self._workers and not self._plan.concurrency_was_set:
             return 2 * self._workers * self._scope.runtime.workspace.config.team.concurrency
         return self._plan.concurrency
 
@@ -117,10 +118,10 @@ class _Run:
                 for attempt in range(1, entry.repeat + 1):
                     yield entry, Job(run_id=self._row.id, case=entry.case, attempt=attempt)
 
-    async def _work(self, jobs: Iterator[tuple[Entry, Job]], line: asyncio.Semaphore) -> None:
+    async def _work(self, jobs: Iterator[tuple[Entry, Job]], seat: Seat) -> None:
         for entry, job in jobs:
             try:
-                call, grade = await run_job(job, self._scope, line, self._live)
+                call, grade = await run_job(job, self._scope, seat, self._live)
             except asyncio.CancelledError:
                 if cut := self._live.get(job.call_id):  # what was said, and whether anything real was touched, is kept
                     self._finished(entry, job.attempt, *broken_off(cut, runs.CUT_SHORT))

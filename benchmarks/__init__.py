@@ -1,0 +1,1 @@
+"""Benchmarks. docs/figures.md gives each one's command and result."""

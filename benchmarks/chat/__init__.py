@@ -1,0 +1,1 @@
+"""Benchmarks of chat tests, start-up and listing."""
