@@ -13,6 +13,16 @@ MAX_STEPS = 200
 Keys = Annotated[str, matching(r"[0-9*#]{1,32}", "is not a keypad entry. Use up to 32 of 0-9, * and #, in quotes")]
 PhoneNumber = Annotated[str, matching(r"\+[1-9][0-9]{1,14}", "is not an E.164 number. Write it like +15555550123")]
 Line = Annotated[str, Field(max_length=4000), NotBlank]
+ResponseDelay = Annotated[
+    float | None, Field(ge=0.5, le=5, description="On audio: seconds from the agent's last word to the caller's first.")
+]
+VoiceName = Annotated[
+    Annotated[str, Field(max_length=200)] | None, Field(description="On audio: such as linda-scottish-fast.")
+]
+NoiseName = Annotated[
+    Annotated[str, Field(max_length=500)] | None,
+    Field(description="On audio: a preset or a file, and a ratio in dB, such as cafe@10."),
+]
 Note = Annotated[str, Field(max_length=2000)]
 
 StepKind = Literal["say", "keypad", "interrupt", "backchannel", "silence", "play", "hang_up"]
@@ -84,13 +94,18 @@ class Memory(Model):
 
 class CallerSpec(Model):
     script: list[Step] = Field([], max_length=MAX_STEPS)
-    persona: str | None = Field(None, max_length=4000, description="Who the caller is and what they know.")
+    persona: str | None = Field(
+        None, max_length=4000, description="Who the caller is and what they know, or a persona's id."
+    )
     goal: Annotated[str, Field(max_length=1000), NotBlank] | None = Field(
         None, description="With a goal, a simulated caller takes over where the script ends."
     )
     instructions: str | None = Field(None, max_length=4000, description="How the simulated caller should behave.")
     max_turns: int = Field(20, ge=1, le=200, description="The most turns that the simulated caller takes.")
     max_duration: float = Field(600, gt=0, le=7200, description="Seconds that the conversation may last.")
+    voice: VoiceName = None
+    noise: NoiseName = None
+    response_delay: ResponseDelay = None
     number: PhoneNumber | None = None
     contact: dict[Name, Annotated[str, Field(max_length=500)]] | None = Field(
         None, max_length=50, description="The contact that the agent finds for the number. {} is a first-time caller."

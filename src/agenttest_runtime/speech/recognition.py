@@ -1,18 +1,18 @@
 """Speech to text for the stretches of one channel that hold speech."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
+from agenttest_runtime.audio.samples import Array
 from agenttest_runtime.conversation.call import Word
 from agenttest_runtime.definitions.config import Speech
 
-Samples = NDArray[np.float32]
-Stretch = tuple[int, int]
-"""A start and an end, in milliseconds."""
+DEFAULT_MODEL = "openai/whisper-base"
+
+_loading = threading.Lock()
 
 
 @dataclass
@@ -26,16 +26,32 @@ class Heard:
 
 class Recogniser(ABC):
     @abstractmethod
-    def transcribe(self, samples: Samples, rate: int, stretches: Sequence[Stretch]) -> list[Heard]:
-        """One `Heard` for each stretch, which may be of any length. It blocks, and threads may share it.
+    def transcribe(
+        self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], *, quick: bool = False
+    ) -> list[Heard]:
+        """One `Heard` for each stretch of milliseconds, which may be of any length. It blocks; threads may share it.
 
         Give all of a channel's stretches at once, in order: they are packed together, which is much cheaper.
+        `quick` trades a little accuracy for a much earlier answer on a short stretch.
         """
 
 
 def recogniser(settings: Speech | None = None) -> Recogniser:
-    """The recogniser that `[speech]` names, by default the local one. Its model loads on first use, once."""
-    from agenttest_runtime.speech.whisper import local_whisper
-
+    """The recogniser that `[speech] stt` names, by default the local one. It blocks while a model loads, once."""
     settings = settings or Speech()
-    return local_whisper(settings.stt, settings.models_folder)
+    with _loading:
+        return _load(settings.stt or "whisper", settings.models_folder, settings.language)
+
+
+@cache
+def _load(name: str, folder: str | None, language: str) -> Recogniser:
+    provider, _, model = name.partition(":")
+    if provider == "whisper":
+        from agenttest_runtime.speech.whisper import Whisper
+
+        return Whisper(
+            model if "/" in model else f"openai/whisper-{model}" if model else DEFAULT_MODEL, folder, language
+        )
+    from agenttest_runtime.speech.plugins import PluginRecogniser
+
+    return PluginRecogniser(provider, model, language)

@@ -16,11 +16,15 @@ Encoding = Literal["ulaw", "pcm16"]
 class NotConnected(Fault):
     """Nobody answered. `end_reason` is `busy`, `no_answer` or `not_connected`."""
 
-    def __init__(self, end_reason: EndReason, reason: str, *, blame: Blame = "line", capacity: bool = False) -> None:
+    def __init__(
+        self, end_reason: EndReason, reason: str, *, blame: Blame = "line", capacity: bool = False, ours: bool = False
+    ) -> None:
         super().__init__(blame, reason)
         self.end_reason: EndReason = end_reason
         self.capacity = capacity
         """The far side said that it is full, so a later call may get through."""
+        self.ours = ours
+        """Our own side refused the call, which says nothing about the agent."""
 
 
 class Handset(Protocol):
@@ -45,8 +49,8 @@ class Handset(Protocol):
     def key(self, key: str) -> None:
         """The far end pressed a key."""
 
-    def ended(self, reason: EndReason, detail: str | None = None) -> None:
-        """The call is over, and not because of `close`. `dropped` is the line's fault, and voids the checks."""
+    def ended(self, reason: EndReason, detail: str | None = None, blame: Blame = "line") -> None:
+        """The call is over, and not because of `close`. `dropped` voids the checks, and `blame` says who dropped it."""
 
 
 class Line(ABC):
@@ -58,6 +62,9 @@ class Line(ABC):
 
     delay = LineDelay(ms=0, method="The line adds none.")
     """The round trip that our own path adds to a reply. Replace it whenever it is better known, up to `close`."""
+
+    key_interval = 0.2
+    """Seconds from one key to the next."""
 
     dialled_at: float | None = None
     """Set this when the ringing starts, if `open` has slow work to do first. Time to connect counts from it."""

@@ -24,6 +24,7 @@ class AudioSpec(ConnectionSpec):
     greeting_timeout: float = Field(4, ge=0, le=120, description="Seconds to wait for the agent to speak first.")
     reply_timeout: float = Field(10, gt=0, le=600, description="Seconds of silence after which the caller goes on.")
     hold_timeout: float = Field(60, gt=0, le=3600, description="Seconds to wait after 'one moment', or on hold.")
+    max_late_ms: int = Field(200, ge=20, description="Audio that we send later than this voids the call.")
 
     @abstractmethod
     def line(self, attempt: "Attempt") -> Line:

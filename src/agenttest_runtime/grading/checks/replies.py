@@ -29,7 +29,10 @@ def _compiled(pattern: str) -> Any:
 
 @CHECKS.register("reply_contains")
 class ReplyContains(Check):
-    """Some reply, the greeting included, contains the text (in any case) or matches the regular expression."""
+    """Some reply, the greeting included, contains the text (in any case) or matches the regular expression.
+
+    In a spoken call, text matches however it was transcribed: "ten thirty" is "10:30".
+    """
 
     text: Annotated[str, Field(max_length=500), NotBlank] | None = None
     regex: str | None = Field(None, min_length=1, max_length=500)
@@ -55,14 +58,20 @@ class ReplyContains(Check):
     def describe(self) -> str:
         return f"{'No' if self.none else 'A'} reply {self._wanted}"
 
-    def _matches(self, turn: Turn) -> bool:
+    def _matches(self, turn: Turn, spoken: bool) -> bool:
         if self.text:
-            return folded(self.text) in folded(turn.text)
+            if folded(self.text) in folded(turn.text):
+                return True
+            if not spoken:
+                return False
+            from agenttest_runtime.text.spoken import contains
+
+            return contains(turn.text, self.text)
         return _compiled(self.regex).search(turn.text) is not None
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
-        hits = [(index, turn) for index, turn in replies if self._matches(turn)]
+        hits = [(index, turn) for index, turn in replies if self._matches(turn, call.channel == "audio")]
         evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in hits]
         if bool(hits) != self.none:
             return passed(f"{self.describe()}.", *evidence[:1])

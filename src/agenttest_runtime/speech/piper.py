@@ -1,0 +1,49 @@
+"""Local text to speech."""
+
+import json
+import os
+import threading
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from agenttest_runtime.audio.networks import session  # before piper, which imports onnxruntime
+
+# isort: split
+from piper import PiperConfig, PiperVoice, SynthesisConfig
+
+from agenttest_runtime.audio.samples import RATE, Samples, resample
+from agenttest_runtime.speech.models import model_file
+from agenttest_runtime.speech.voices import ACCENTS, PITCHES, SPEEDS, Voice
+
+SENTENCE_GAP = 0.15
+
+_loading = threading.Lock()
+_cores = threading.Semaphore(os.cpu_count() or 1)
+
+
+def load(model: str, folder: str | None) -> PiperVoice:
+    with _loading:
+        return _load(model, folder)
+
+
+@cache
+def _load(model: str, folder: str | None) -> PiperVoice:
+    locale, speaker, quality = model.split("-")
+    name = f"{locale.partition('_')[0]}/{locale}/{speaker}/{quality}/{model}.onnx"
+    config, network = (model_file("rhasspy/piper-voices", each, folder) for each in (f"{name}.json", name))
+    return PiperVoice(session(network), PiperConfig.from_dict(json.loads(config.read_bytes())))
+
+
+def speak(text: str, voice: Voice, folder: str | None) -> Samples:
+    speaker, pitch = load(voice.id, folder), PITCHES[voice.pitch]
+    if voice.accent:
+        speaker = replace(speaker, config=replace(speaker.config, espeak_voice=ACCENTS[voice.accent]))
+    # With none of the model's own randomness, the same line is the same sound on every run.
+    style = SynthesisConfig(length_scale=pitch / SPEEDS[voice.speed], noise_scale=0, noise_w_scale=0)
+    rate = speaker.config.sample_rate
+    gap = np.zeros(round(SENTENCE_GAP * rate), np.float32)
+    with _cores:
+        parts = [part for sentence in speaker.synthesize(text, style) for part in (sentence.audio_float_array, gap)]
+    return resample(np.concatenate([gap, *parts]), round(rate * pitch), RATE)

@@ -1,0 +1,65 @@
+"""Text to speech, with lines kept so that each is rendered once."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from agenttest_runtime.audio.samples import FRAME, RATE, Samples, decibels, resample, to_float, to_pcm
+from agenttest_runtime.definitions.base import content_hash
+from agenttest_runtime.definitions.config import Speech
+from agenttest_runtime.definitions.writing import write_atomically
+from agenttest_runtime.speech.voices import Voice, find_voice
+
+LEVEL = 0.08  # -22 dB against full scale, as speech on a phone line is
+EDGE_DB = 25
+
+
+def synthesize(
+    text: str,
+    voice: Voice | str | None = None,
+    settings: Speech | None = None,
+    *,
+    rate: int = RATE,
+    cache: Path | None = None,
+) -> Samples:
+    """A line from its first sound to its last, at a standard level. It blocks. `cache` is a folder to keep it in."""
+    settings = settings or Speech()
+    voice = voice if isinstance(voice, Voice) else find_voice(voice, settings)
+    provider, _, model = (settings.tts or "").partition(":")
+    model = model if provider == voice.provider else ""
+    kept = cache / f"{content_hash([text, voice.model_dump(), model])}.npy" if cache else None
+    if kept and kept.is_file():
+        return resample(np.load(kept), RATE, rate)
+    if voice.provider == "piper":
+        from agenttest_runtime.speech import piper
+
+        sound = piper.speak(text, voice, settings.models_folder)
+    else:
+        from agenttest_runtime.speech import plugins
+
+        sound = plugins.speak(text, voice, model)
+    sound = trimmed(sound)
+    line = to_pcm(sound * min(LEVEL / sound.std(), 0.9 / np.abs(sound).max()) if len(sound) else sound)
+    if kept:
+        np.save(content := io.BytesIO(), line)
+        write_atomically(kept, content.getvalue())
+    return resample(to_float(line), RATE, rate)
+
+
+def load_voice(voice: Voice, settings: Speech) -> None:
+    if voice.provider == "piper":
+        from agenttest_runtime.speech import piper
+
+        piper.load(voice.id, settings.models_folder)
+    else:
+        from agenttest_runtime.speech import plugins
+
+        plugins.plugin(voice.provider)
+
+
+def trimmed(sound: Samples) -> Samples:
+    """16 kHz sound without its quiet ends, so that any detector finds it starting and stopping where we do."""
+    levels = decibels(sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME).var(axis=1))
+    loud = np.flatnonzero(levels > max(levels.max(initial=-120) - EDGE_DB, -70))
+    return sound[loud[0] * FRAME : (loud[-1] + 1) * FRAME] if len(loud) else sound[:0]
