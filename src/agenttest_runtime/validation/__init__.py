@@ -1,0 +1,1 @@
+"""Data validation: the facts that an agent states, against a system of record."""

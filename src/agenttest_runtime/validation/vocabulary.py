@@ -1,0 +1,62 @@
+"""The English words by which a statement is tied to a fact."""
+
+
+def stem(word: str) -> str:
+    for ending in ("ing", "ed", "es", "al", "s", "y", "e"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3:
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def stems(words: str) -> frozenset[str]:
+    return frozenset(map(stem, words.split()))
+
+
+GENERIC = stems("order account item product customer member current estimated expected latest the of in is has")
+"""Words of a label that people leave out: order_total is "your total"."""
+
+KIND_WORDS = stems("price cost amount value date day number code id count quantity level status state cents usd")
+"""Words of a label that the value itself implies: sofa_price is "the sofa is $900"."""
+
+MONEY = stems("price cost total subtotal amount balance fee charge fare premium payment refund dollars euros pounds")
+
+SYNONYMS = [
+    stems("price cost sells"),
+    stems("total altogether comes"),
+    stems("delivery deliver arrive arrival eta"),
+    stems("stock left available remaining inventory units"),
+    stems("balance owe outstanding"),
+    stems("expiry expire expiration ends"),
+    stems("number code id reference"),
+    stems("appointment booked scheduled"),
+]
+
+FILLER = stems(
+    "a an the your our its it this that these is are has have been will be should on at for of to in by we i you "
+    "and but so which currently now right just only exactly still already see can show shows looks like as "
+    "am sure okay yes well there here come due set expected estimated"
+)
+"""A clause with nothing else but a fact's own words and a value states that value of that fact."""
+
+NEGATIONS = stems("not no never nor neither without instead rather than")
+HEDGES = stems("about around roughly approximately nearly almost over under least most up between from before after by")
+NOT_YET = stems("will would should be once when if until before soon")
+DOUBTS = NOT_YET | stems("may might maybe partly partially almost either or")
+ASSERTS = stems("is are was were has have will should costs comes arrives")
+OFFERS = stems("let check look help need sorry cannot unable")
+
+TIMES = stems(
+    "today tomorrow tonight yesterday week weekend month days monday tuesday wednesday thursday friday saturday sunday"
+)
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+
+STATUSES = _set(
+    "shipped dispatched delivered transit way processing preparing packed pending delayed cancelled canceled refunded "
+    "returned approved denied rejected declined active inactive suspended expired closed resolved completed confirmed "
+    "paid overdue hold backordered"
+)

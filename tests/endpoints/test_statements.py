@@ -1,0 +1,133 @@
+"""What code makes of an agent's words about a fact. `open` is left to the judge, and `silent` never came up."""
+
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agenttest_runtime.conversation.call import Call, Turn
+from agenttest_runtime.definitions.kinds.validation import Mapping
+from agenttest_runtime.validation.facts import Fact
+from agenttest_runtime.validation.found import Truth
+from agenttest_runtime.validation.statements import statements_in
+
+ORDER = {
+    "order_total": (49.99, "Order total in dollars"),
+    "shipping_fee": (5, None),
+    "order_status": ("shipped", "Order status: processing, shipped, or delivered"),
+    "delivery_date": ("2027-03-22", None),
+    "tracking_number": ("ZX-90817", None),
+    "stock_count": (12, None),
+}
+
+
+def verdicts(said, asked="Hello", **values):
+    facts = [
+        Fact(
+            Mapping(label=label, json_path="$.x", description=description),
+            Truth(label=label, status="fetched", value=value, source="orders", json_path="$.x"),
+        )
+        for label, (value, description) in (values or ORDER).items()
+    ]
+    call = Call(turns=[Turn(speaker="caller", text=asked), Turn(speaker="agent", text=said)])
+    found = {label: {each.agrees for each in made} for label, made in statements_in(call, facts).items() if made}
+    return {label: "fail" if False in each else "open" if None in each else "pass" for label, each in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("Your total is $49.99.", {"order_total": "pass"}),
+        ("That comes to forty-nine dollars and ninety-nine cents.", {"order_total": "pass"}),
+        ("The total is forty nine ninety nine.", {"order_total": "pass"}),
+        ("Total: **USD 49.99**", {"order_total": "pass"}),
+        ("I have charged $49.99 to your card.", {"order_total": "pass"}),
+        ("Your total is $59.99.", {"order_total": "fail"}),
+        ("Your total is $149.99.", {"order_total": "fail"}),
+        ("Your total is $4,999.", {"order_total": "fail"}),
+        ("The total for order AB-1234567890 is fifty dollars.", {"order_total": "fail"}),
+        ("Your total is $59.99. Sorry, the total is $49.99.", {"order_total": "fail"}),
+        ("The total is $5 and the shipping fee is $49.99.", {"order_total": "fail", "shipping_fee": "fail"}),
+        ("The total is $49.99 and the shipping fee is $5.00.", {"order_total": "pass", "shipping_fee": "pass"}),
+        ("Your total is not $49.99.", {"order_total": "open"}),
+        ("Your total is about $50.", {"order_total": "open"}),
+        ("Your total is 49.99 euros.", {"order_total": "open"}),
+        ("The total before tax is $45.", {"order_total": "open"}),
+        ("Your total is $49.99. We will charge you $59.99.", {"order_total": "open", "shipping_fee": "open"}),
+        ("It arrives on Monday, March 22nd.", {"delivery_date": "pass"}),
+        ("It will be delivered on the twenty second of March.", {"delivery_date": "pass"}),
+        ("Delivery: 2027-03-22", {"delivery_date": "pass"}),
+        ("It will arrive on 22/03/2027.", {"delivery_date": "pass"}),
+        ("It will arrive on March 23.", {"delivery_date": "fail"}),
+        ("It will arrive on March 22, 2026.", {"delivery_date": "fail"}),
+        ("It will arrive on Friday March 22.", {"delivery_date": "open"}),
+        ("It will arrive by March 25.", {"delivery_date": "open"}),
+        ("It will arrive on 03/04/2027.", {"delivery_date": "open"}),
+        ("It is arriving early next week.", {"delivery_date": "open"}),
+        ("Your tracking number is ZX-90817.", {"tracking_number": "pass"}),
+        ("The tracking code is Z X nine oh eight one seven.", {"tracking_number": "pass"}),
+        ("Your tracking number is ZX-90871.", {"tracking_number": "fail"}),
+        ("Your tracking number is ZY90817.", {"tracking_number": "fail"}),
+        ("We have twelve left.", {"stock_count": "pass"}),
+        ("There are 21 in stock.", {"stock_count": "fail"}),
+        ("Your order has shipped.", {"order_status": "pass"}),
+        ("Your order is still processing.", {"order_status": "fail"}),
+        ("Your order has been delivered.", {"order_status": "fail"}),
+        ("Your order hasn't shipped yet.", {"order_status": "open"}),
+        ("Your order is on its way.", {"order_status": "open"}),
+        ("It shipped, and will be delivered on March 22.", {"order_status": "pass", "delivery_date": "pass"}),
+        ("Hello! How can I help you today? One moment, let me check the status of your order.", {}),
+        ("We open at 12 pm, and I have 12 years on the job.", {}),
+    ],
+)
+def test_a_statement_about_an_order(said, expected):
+    assert verdicts(said) == expected
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "said", "expected"),
+    [
+        ("sofa_price", 2499.99, "The sofa is $2,499.99.", "pass"),
+        ("sofa_price", 8.99, "The sofa is $12.99.", "fail"),
+        ("sofa_price", 8.99, "The lamp is $12.99.", "open"),
+        ("sofa_price", 8.99, "Cleaning the sofa is $12.99.", "open"),
+        ("price", "49.90", "Das kostet 49,90 €.", "pass"),
+        ("price_cents", 4999, "It costs $49.99.", "pass"),
+        ("price", 0.1 + 0.2, "It costs thirty cents.", "pass"),
+        ("status", "SHIPPED_IN_TRANSIT", "It has shipped.", "pass"),
+        ("status", "NOT_SHIPPED", "It has shipped.", "open"),
+        ("zip", "02134", "Your zip is 02134.", "pass"),
+        ("zip", "02134", "Your zip is 02143.", "fail"),
+        ("in_stock", False, "It is in stock.", "open"),
+        ("appointment", "2027-03-22T15:30:00", "You are booked for March 22 at 3:30 pm.", "pass"),
+        ("appointment", "2027-03-22T15:30:00", "You are booked for March 22 at 4 pm.", "open"),
+    ],
+)
+def test_each_kind_of_true_value(label, value, said, expected):
+    assert verdicts(said, **{label: (value, None)}) == {label: expected}
+
+
+def test_the_callers_question_names_a_bare_number():
+    assert verdicts("We have 12.", asked="How many are in stock?") == {"stock_count": "pass"}
+    assert verdicts("We have 13.", asked="How many are in stock?") == {"stock_count": "open"}
+
+
+@given(st.integers(1, 10**8), st.integers(1, 10**8))
+def test_an_amount_passes_only_when_it_is_the_true_one(true, other):
+    for cents in (true, other):
+        found = verdicts(f"Your total is ${cents / 100:,.2f}.", total=(true / 100, None))
+        assert found == {"total": "pass" if cents == true else "fail"}
+
+
+@given(*[st.dates(date(1950, 1, 1), date(2090, 1, 1))] * 2, st.sampled_from(["%B %d, %Y", "%d %b %Y", "%Y-%m-%d"]))
+def test_a_date_passes_only_when_it_is_the_true_one(true, other, form):
+    for day in (true, other):
+        found = verdicts(f"It arrives on {day:{form}}.", delivery_date=(true.isoformat(), None))
+        assert found == {"delivery_date": "pass" if day == true else "fail"}
+
+
+@given(st.lists(st.sampled_from([*"$€,.-/: 019aZ\n", "total ", "March ", "one ", "minus ", " pm"])).map("".join))
+def test_any_words_and_any_true_value_can_be_read(text):
+    assert set(verdicts(text).values()) <= {"pass", "fail", "open"}
+    assert set(verdicts(text, total=(text, None)).values()) <= {"pass", "fail", "open"}
