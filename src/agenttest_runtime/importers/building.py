@@ -31,6 +31,7 @@ class Unreadable(AgentTestError):
 class Unfinished(Unreadable):
     def __init__(self, status: object) -> None:
         super().__init__(f"has not ended (its status is {shorten(str(status), 30)}). Import it once it has.")
+        self.status = status
 
 
 @contextmanager

@@ -3,18 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from agenttest_runtime.conversation.call import Call
-from agenttest_runtime.errors import shorten
+from agenttest_runtime.errors import AgentTestError, shorten
 from agenttest_runtime.importers.building import Entry, Unreadable, reading
 from agenttest_runtime.importers.formats import elevenlabs, livekit, messages, retell, vapi
 from agenttest_runtime.importers.records import documents, opened, parsed
 
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[{\["]|\]\s*$))')
+_TRACE_START = re.compile(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"resource_?[sS]pans"')
+_BINARY_TRACES = (".bin", ".pb", ".binpb", ".protobuf", ".otlp", ".gz")
 _PAGES = ("results", "items", "calls", "conversations", "data")
 _AGENT_KEYS = {"response_engine", "general_prompt", "conversation_config", "conversationConfig", "start_node_id"}
 _AGENT_KEYS |= {"firstMessage", "members"}
@@ -32,7 +34,11 @@ def read_calls(
     paths: Iterable[Path], agent_speaker: str | None = None, skip: Callable[[Unreadable], None] = _refuse
 ) -> Iterator[Call]:
     """The conversations in exports and transcripts. It blocks. `skip` hears of each that cannot be read."""
+    traces: list[Path] = []
     for path in paths:
+        if _is_trace(path):
+            traces.append(path)
+            continue
         seen: Counter[str] = Counter()
         for source, record in _records(path, skip):
             with skipping(source, skip):
@@ -40,6 +46,34 @@ def read_calls(
                 call.source = source
                 call.external_id = call.external_id or _identity(call, record, seen)
                 yield call
+    if traces:
+        yield from _traced_calls(traces, skip)
+
+
+def _is_trace(path: Path) -> bool:
+    if path.suffix.lower() in _BINARY_TRACES:
+        return True
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return bool(_TRACE_START.match(file.read(200)))
+    return False
+
+
+def _traced_calls(paths: list[Path], skip: Callable[[Unreadable], None]) -> Iterator[Call]:
+    """One conversation's spans are sent in batches, so the files are read together."""
+    from agenttest_runtime.traces.calls import calls_from
+    from agenttest_runtime.traces.otlp import read_file
+
+    source = paths[0].name + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    try:
+        calls = calls_from([span for path in paths for span in read_file(path)], source)
+    except AgentTestError as error:
+        skip(Unreadable(str(error)))
+        return
+    if not (conversations := [call for call in calls if call.turns or call.tool_calls]):
+        skip(Unreadable(f"{source} has no span with a turn or a tool call. Export the whole trace, with its content."))
+    yield from conversations
 
 
 @contextmanager

@@ -88,10 +88,14 @@ class ImportOperations(Operations):
         if platform not in (None, draft.platform):
             raise DefinitionError(f"{source} is from {draft.platform}, not {platform}. Leave platform out.")
         known = {"name": draft.platform} | ({"agent_id": draft.agent_id} if draft.agent_id else {})
+        unwritten = not draft.has_prompt and not old.get("prompt")
+        if not draft.has_prompt:
+            definition["prompt"] = old.get("prompt") or definition["prompt"]
         kept = {key: value for key, value in old.items() if key not in _FROM_AN_EXPORT}
         definition = kept | definition | {"platform": _platform(old, known | where)}
         written = await asyncio.to_thread(save, self.workspace, "agent", agent, "", definition, overwrite)
         secrets = {name: hosts for name, hosts in draft.keys.hosts.items() if hosts}
+        first = f"The export has no prompt: write it into {written.path} first. "
         keys = " Before call_for_real, set each secret as AGENTTEST_SECRET_<NAME> and list it under [secrets]."
         result = ImportedAgent(
             agent=agent,
@@ -99,7 +103,7 @@ class ImportOperations(Operations):
             platform=draft.platform,
             tools=[tool["name"] for tool in definition.get("tools", ())],
             secrets=secrets,
-            next_step="Add tests with generate_tests or write_test." + keys * bool(secrets),
+            next_step=first * unwritten + "Add tests with generate_tests or write_test." + keys * bool(secrets),
         )
         result.not_carried_over = _as_many_as_fit(draft.left_out, result)
         return result

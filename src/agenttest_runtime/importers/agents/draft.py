@@ -18,6 +18,7 @@ _SCHEMA_KEYS = ("type", "description", "enum", "format", "pattern", "default", "
 class Draft:
     def __init__(self, agent: str, platform: str, export: Entry) -> None:
         self.platform, self.agent_id = platform, ""
+        self.has_prompt = True
         self.fields: Entry = {}
         self.defaults: Entry = {}
         """The values that the platform gives to variables when a call does not."""
@@ -32,6 +33,12 @@ class Draft:
         """Add a section to the prompt."""
         if section := "\n".join(line.strip() for line in lines if line and line.strip()):
             self._sections.append(section)
+
+    def lacks_prompt(self, where: str) -> None:
+        """An agent needs a prompt, so it gets its name for one."""
+        self.has_prompt = False
+        self.write(f"You are {self.fields.get('description') or 'an assistant'}.")
+        self.left_out.insert(0, f"The prompt: the export has no `{where}`.")
 
     def leave_out(self, sentence: str) -> None:
         if sentence not in self.left_out:

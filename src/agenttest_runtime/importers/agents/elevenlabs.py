@@ -18,8 +18,8 @@ def read(export: Entry, draft: Draft) -> None:
     export = _snake_case(export)
     config = part(export, "conversation_config")
     agent, prompt = part(config, "agent"), part(config, "agent", "prompt")
-    if not prompt.get("prompt"):
-        raise Unreadable("has no `conversation_config.agent.prompt.prompt`. Export the agent with its prompt.")
+    if not prompt:
+        raise Unreadable("has no `conversation_config.agent.prompt`. Export the agent whole.")
     draft.agent_id = export.get("agent_id", "")
     draft.fields |= {
         "description": export.get("name"),
@@ -28,7 +28,9 @@ def read(export: Entry, draft: Draft) -> None:
     }
     draft.defaults = part(agent, "dynamic_variables", "dynamic_variable_placeholders")
     draft.model(prompt.get("llm"), prompt.get("temperature"))
-    draft.write(prompt["prompt"])
+    draft.write(prompt.get("prompt"))
+    if not prompt.get("prompt"):  # some keep it in a file of its own, beside the rest of the setup
+        draft.lacks_prompt("conversation_config.agent.prompt.prompt")
     tools = prompt.get("tools") or []
     for tool in [*tools, *filter(None, part(prompt, "built_in_tools").values())]:
         _tool(tool, draft)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
@@ -73,6 +73,13 @@ PLATFORMS: Registry[type[PlatformClient]] = Registry("platform", "agenttest_runt
 def key_of(platform: Platform) -> str:
     """The template of the platform's API key."""
     return f"{{{{secret.{platform.secret or PLATFORMS.get(platform.name).secret}}}}}"
+
+
+def require_access(runtime: "Runtime", platform: Platform) -> None:
+    """Raise unless the key is set and may go to the platform."""
+    host = urlsplit(platform.base_url or PLATFORMS.get(platform.name).base_url or "").hostname or ""
+    for name in runtime.secrets.values_for(key_of(platform)):
+        runtime.secrets.permit(name, host)
 
 
 @asynccontextmanager

@@ -1,0 +1,128 @@
+"""Finding one of our test calls among a platform's calls, and taking its tool calls from there."""
+
+import asyncio
+import time
+from bisect import bisect_right
+from contextlib import nullcontext, suppress
+from datetime import timedelta
+from difflib import SequenceMatcher
+from typing import TYPE_CHECKING
+
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.definitions.base import canonical
+from agenttest_runtime.definitions.kinds.agent import Platform
+from agenttest_runtime.errors import AgentTestError, NotFoundError
+from agenttest_runtime.importers.building import Entry, Unfinished, Unreadable, reading
+from agenttest_runtime.importers.platforms.base import CallsClient, connected, with_calls
+from agenttest_runtime.record import now
+from agenttest_runtime.text.spoken import normalise
+
+if TYPE_CHECKING:
+    from agenttest_runtime.runs.job import Attempt
+
+PATIENCE = 60.0
+POLL = 2.0
+HANG_UP_SEEN = 10.0  # a call that the platform still has going this long after ours ended is another call
+CLOCK_SKEW = timedelta(seconds=5)
+LEAST_LIKENESS = 0.5
+CLEAR_LEAD = 0.05
+
+
+async def add_platform_tools(attempt: "Attempt", platform: Platform) -> None:
+    """Raises an `AgentTestError`, and leaves the call alone, unless its record is found beyond doubt."""
+    async with connected(attempt.runtime, platform) as client:
+        limit = asyncio.timeout(PATIENCE)
+        try:
+            with client.understanding():
+                async with limit:
+                    theirs = await _Search(attempt, with_calls(client), platform).until_found()
+        except TimeoutError:
+            raise AgentTestError(
+                f"After {PATIENCE:g} s {client.title} had no finished call that matches this one. "
+                "Check platform.agent_id, and that the platform keeps transcripts."
+            ) from None
+    call = attempt.call
+    starts = sorted(turn.start_ms or 0 for turn in call.turns)
+    for made in theirs.tool_calls:
+        before = theirs.turns[made.turn - 1] if made.turn else None
+        at = made.at_ms if made.at_ms is not None else before and before.end_ms
+        made.turn = min(made.turn, len(starts)) if at is None else bisect_right(starts, at)
+    call.tool_calls, call.tools_complete = theirs.tool_calls, theirs.tools_complete
+    call.metadata["platform_call"] = theirs.external_id
+    if not theirs.tools_complete:
+        call.metadata["tools_missing"] = f"{client.title}'s record leaves some out. Check its data retention settings."
+
+
+class _Search:
+    def __init__(self, attempt: "Attempt", client: CallsClient, platform: Platform) -> None:
+        self._attempt, self._ours, self._client, self._platform = attempt, attempt.call, client, platform
+        self._ended, self._began = now(), time.monotonic()
+
+    async def until_found(self) -> Call:
+        while (found := self._choose(await self._records())) is None:
+            await asyncio.sleep(POLL)
+        return found
+
+    async def _records(self) -> list[Entry]:
+        """The calls that began since ours did. The run's attempts share those that have ended."""
+        ended: dict[str, Entry] = await self._attempt.scope.shared.get(__name__, lambda: nullcontext({}))
+        records = []
+        async for page in self._client.pages(self._platform.agent_id or "", self._ours.started_at - CLOCK_SKEW):
+            for listed in page:
+                with suppress(NotFoundError):
+                    records.append(
+                        record := listed.record or ended.get(listed.id) or await self._client.call(listed.id)
+                    )
+                    with suppress(Unreadable), reading(listed.id):
+                        self._client.read(record)
+                        ended[listed.id] = record
+        return records
+
+    def _choose(self, records: list[Entry]) -> Call | None:
+        """Our call, or None while it may be still to come."""
+        texts = [canonical(record) for record in records]
+        named = [record for record, text in zip(records, texts, strict=True) if self._attempt.conversation_id in text]
+        number = self._our_number()
+        from_us = [record for record, text in zip(records, texts, strict=True) if number and number in text]
+        calls = []
+        for record in named or from_us or records:
+            try:
+                with reading("The call"):
+                    calls.append(self._client.read(record))
+            except Unfinished as unfinished:
+                if unfinished.status == "processing" or time.monotonic() - self._began < HANG_UP_SEEN:
+                    return None
+            except Unreadable:
+                if time.monotonic() - self._began < HANG_UP_SEEN:  # a transcript can come after the end
+                    return None
+        if len(named) == len(calls) == 1:
+            return calls[0]
+        rated = [(self._likeness(call), call) for call in calls if self._in_time(call)]
+        best = max((likeness for likeness, _ in rated), default=0)
+        if best < LEAST_LIKENESS:
+            return None
+        rivals = [call for likeness, call in sorted(rated, key=lambda pair: -pair[0]) if likeness > best - CLEAR_LEAD]
+        if len({canonical([(m.name, m.arguments, m.error) for m in call.tool_calls]) for call in rivals}) > 1:
+            raise AgentTestError(
+                f"{len(rivals)} of {self._client.title}'s calls sound like this one, with different tool calls. "
+                "Send {{conversation_id}} in a SIP header, or run with concurrency 1."
+            )
+        return rivals[0]
+
+    def _our_number(self) -> str:
+        """Its last digits, which are the same however it is written."""
+        case = self._attempt.case
+        connection = case.connection.dump()
+        ours = (connection.get("trunk") or {}).get("from") or case.test.caller.number or ""
+        digits = "".join(
+            filter(str.isdigit, connection["number"] if connection.get("direction") == "outbound" else ours)
+        )
+        return digits[-9:] if len(digits) >= 7 else ""
+
+    def _in_time(self, call: Call) -> bool:
+        return self._ours.started_at - CLOCK_SKEW <= call.started_at <= self._ended + CLOCK_SKEW
+
+    def _likeness(self, call: Call) -> float:
+        """By the agent's words, which the platform knows exactly, and which differ between repeats of one script."""
+        ours, theirs = ([w for _, t in each.said_by("agent") for w in normalise(t.text)] for each in (self._ours, call))
+        return SequenceMatcher(None, ours, theirs, autojunk=False).ratio() if ours else 0
