@@ -1,0 +1,1 @@
+"""Tests that write themselves, and the playground."""

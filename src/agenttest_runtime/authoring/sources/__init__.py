@@ -1,0 +1,1 @@
+"""Where requirements come from: files, Confluence, Jira and GitHub."""

@@ -1,0 +1,86 @@
+"""A call with its personal data replaced, so that one value has one stand-in wherever and however it appears."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from agenttest_runtime.authoring.substitutes import Substitutes
+from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.errors import spelling
+from agenttest_runtime.text.personal import Kind, scan, scan_turns
+
+_WHOSE = "first|last|full|given|family|middle|sur|customer|patient|caller|contact|passenger|guest|member|client|holder"
+_KEYS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("name", re.compile(rf"({_WHOSE})name$")),
+    ("date_of_birth", re.compile(r"^dob$|dateofbirth|birthda(te|y)")),
+    ("phone", re.compile(r"(phone|mobile|callback|caller)(number|no)?$")),
+    ("address", re.compile(r"^(home|billing|shipping|street|mailing)?(address|street)(line)?1?$")),
+    ("ssn", re.compile(r"^ssn$|socialsecurity")),
+    ("card", re.compile(r"cardnumber$")),
+    ("account", re.compile(r"(account|routing)(number|no)$|^iban$")),
+    ("pin", re.compile(r"^(pin|cvv|cvc|otp|passcode)$")),
+    ("password", re.compile(r"password$")),
+]
+_FULL_NAME = r"[A-ZÀ-Þ][^\W\d_]+(?:[ '’-][A-ZÀ-Þ][^\W\d_]+){1,2}"
+_INTRODUCTION = re.compile(rf"\b(?:I['’]m|I am|[Tt]his is) ({_FULL_NAME})\b")
+
+
+def without_personal_data(call: Call) -> tuple[Call, str]:
+    """A copy of the call, and the kinds of data that were replaced in it, in words."""
+    known = Substitutes()
+    for turn, found in zip(call.turns, scan_turns(turn.text for turn in call.turns), strict=True):
+        for each in found:
+            known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
+        for name in _INTRODUCTION.findall(turn.text) if turn.speaker == "caller" else ():
+            known.learn("name", name)
+    about = {key: call.metadata[key] for key in ("caller_number", "variables") if key in call.metadata}
+    given = [about, call.variables, *(made.arguments for made in call.tool_calls)]
+    answered = [[made.result, made.error] for made in call.tool_calls]
+    for key, text in dict.fromkeys([*_leaves(given, named_by_caller=True), *_leaves(answered)]):
+        if kind := next((kind for kind, pattern in _KEYS if pattern.search(key)), None):
+            known.learn(kind, text)
+        # An id or a timestamp can have the form of a phone number, so on its own a number needs its key to say so.
+        for each in scan(text) if " " in text or "@" in text or text.startswith("+") else ():
+            known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
+    if not known.kinds:
+        return call, ""
+    swap = known.replace
+    changes = {
+        "turns": [turn.model_copy(update={"text": swap(turn.text), "words": []}) for turn in call.turns],
+        "keypad": [press.model_copy(update={"keys": swap(press.keys)}) for press in call.keypad],
+        "tool_calls": [
+            made.model_copy(
+                update={key: _swapped(getattr(made, key), swap) for key in ("arguments", "result", "error")}
+            )
+            for made in call.tool_calls
+        ],
+        "variables": _swapped(call.variables, swap),
+        "metadata": _swapped(about, swap),
+    }
+    return call.model_copy(update=changes), ", ".join(kind.replace("_", " ") for kind in sorted(known.kinds))
+
+
+def _leaves(value: Any, key: str = "", *, named_by_caller: bool = False) -> Iterator[tuple[str, str]]:
+    """Each text and whole number, with its key. A bare `name` may be a product's, so it needs more to be a person's."""
+    if isinstance(value, dict):
+        keys = {spelling(each): inner for each, inner in value.items()}
+        a_person = any("email" in each or pattern.search(each) for each in keys for _, pattern in _KEYS[:3])
+        for each, inner in keys.items():
+            full = named_by_caller and isinstance(inner, str) and re.fullmatch(_FULL_NAME, inner)
+            meant = "fullname" if each == "name" and (a_person or full) else each
+            yield from _leaves(inner, meant, named_by_caller=named_by_caller)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, key, named_by_caller=named_by_caller)
+    elif type(value) in (str, int):
+        yield key, str(value)
+
+
+def _swapped(value: Any, swap: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key if key.isidentifier() else swap(key): _swapped(each, swap) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_swapped(each, swap) for each in value]
+    if type(value) is int and value >= 1000:
+        return int(swap(str(value)))
+    return swap(value) if isinstance(value, str) else value

@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agenttest_runtime.authoring.stand_ins import without_personal_data
+from agenttest_runtime.text.personal import scan
+from tests.support.authoring import call_of, clinic, store, tool
+
+
+def test_one_value_has_one_stand_in_across_script_stubs_and_checks(folder, sdk):
+    clinic(folder)
+    record = {"name": "Nora Vance", "email": "Nora.V@mail.test", "phone": "+14155552671", "dob": "1984-03-09"}
+    call_id = store(
+        sdk,
+        "caller: This is Nora Vance, born March 9th, 1984. I'm on (415) 555-2671 or nora.v@mail.test.",
+        tool("find", {"people": [record], "plan": {"name": "Gold Plan"}}, email="nora.v@mail.test"),
+        metadata={"caller_number": "+14155552671"},
+    )
+    test = sdk.make_test_from_call(call_id).test
+    assert test["caller"] == {
+        "script": ["This is Avery Ellison, born January 13, 1984. I'm on (202) 555-0100 or person1@example.org."],
+        "number": "+12025550100",
+    }
+    assert test["tools"]["find"]["response"] == {
+        "people": [
+            {"name": "Avery Ellison", "email": "person1@example.org", "phone": "+12025550100", "dob": "1984-01-13"}
+        ],
+        "plan": {"name": "Gold Plan"},
+    }
+    assert test["checks"][0]["arguments"] == {"email": "person1@example.org"}
+    assert "Nora" not in json.dumps(test)
+    assert "Nora Vance" in json.dumps(sdk.make_test_from_call(call_id, keep_personal_data=True).test)
+
+
+@pytest.mark.parametrize(
+    ("said", "key", "stored", "new_said", "new_stored"),
+    [
+        (
+            "call me on four one five five five five two six seven one",
+            "to",
+            4155552671,
+            "call me on 2025550100",
+            2025550100,
+        ),
+        (
+            "it is kim dot lee at mail dot com",
+            "to",
+            "kim.lee@mail.com",
+            "it is person1@example.org",
+            "person1@example.org",
+        ),
+        ("my PIN is 4821", "code", "4821", "my PIN is 9123", "9123"),
+        ("I live at 12 Birch Road", "address1", "12 Birch Road", "I live at 1 Example Street", "1 Example Street"),
+        ("May Chen, flying May 20", "full_name", "May Chen", "Avery Ellison, flying May 20", "Avery Ellison"),
+        ("order 5512340987 for $4821", "id", "5512340987", "order 5512340987 for $4821", "5512340987"),
+        ("Hello", "created", 1714000000, "Hello", 1714000000),
+    ],
+)
+def test_forms(said, key, stored, new_said, new_stored):
+    call, _ = without_personal_data(call_of(f"caller: {said}", tool("find", {key: stored})))
+    assert (call.turns[0].text, call.tool_calls[0].result[key]) == (new_said, new_stored)
+
+
+def test_a_card_stays_a_valid_card_with_its_last_four():
+    call, kinds = without_personal_data(
+        call_of("caller: Use 4539 1488 0343 6467.", tool("pay", {}, n="4539148803436467"))
+    )
+    (found,) = scan(call.turns[0].text)
+    assert (kinds, found.kind, found.value) == ("card", "card", call.tool_calls[0].arguments["n"])
+    assert found.value.endswith("6467")
+    assert "0343" not in found.value
+
+
+@given(st.lists(st.integers(3_000_000_000, 9_999_999_999), min_size=1, max_size=30, unique=True))
+def test_different_numbers_stay_different_and_none_survives(numbers):
+    rows = [{"phone": f"+1{number}", "note": f"ring {number} later"} for number in numbers]
+    new = without_personal_data(call_of("caller: Hi", tool("find", rows)))[0].tool_calls[0].result
+    assert len({row["phone"] for row in new}) == len(numbers)
+    assert all(row["note"] == f"ring {row['phone'][2:]} later" for row in new)
+    assert not any(str(number) in json.dumps(new) for number in numbers)
+
+
+@given(
+    st.text(),
+    st.dictionaries(st.sampled_from(["dob", "phone", "last_name", "card_number", "pin", "street"]), st.text()),
+)
+def test_any_text_can_be_scanned(said, record):
+    call, _ = without_personal_data(call_of(f"caller: {said}", tool("find", record)))
+    assert call.tool_calls[0].result.keys() == record.keys()
