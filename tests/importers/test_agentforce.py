@@ -3,7 +3,13 @@ from starlette.responses import JSONResponse
 
 from agenttest_runtime.errors import AgentTestError
 
-ORDERS = "## Topic: Orders\nAbout orders\n- Ask for the number.\n- Look it up.\n- Say where it is.\nTools for this topic: Find_Order"
+ORDERS = """\
+## Topic: Orders
+About orders
+- Ask for the number.
+- Look it up.
+- Say where it is.
+Tools for this topic: Find_Order"""
 STEPS = {2: "Say where it is.", 0: "Ask for the number.", 1: "Look it up."}
 TOPIC = "<masterLabel>Orders</masterLabel><description>About orders</description>" + "".join(
     f"<genAiPluginInstructions><description>{text}</description><sortOrder>{n}</sortOrder></genAiPluginInstructions>"
@@ -62,7 +68,7 @@ def test_shared_topics_are_followed_and_missing_ones_named(sdk, saved, folder):
 
 def test_a_cut_off_file_is_named(sdk, saved, folder):
     saved(xml("GenAiPlannerBundle", TOPIC)[:-40], PLANNER)
-    with pytest.raises(AgentTestError, match="Shop.genAiPlannerBundle is not valid XML"):
+    with pytest.raises(AgentTestError, match=r"Shop.genAiPlannerBundle is not valid XML"):
         imported(sdk, folder)
 
 

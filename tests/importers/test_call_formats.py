@@ -172,7 +172,7 @@ def without(record, *keys):
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_partial_export_names_what_is_missing(read, export, names):
-    with pytest.raises(AgentTestError, match="^export.json") as refused:
+    with pytest.raises(AgentTestError, match=r"^export.json") as refused:
         read(export)
     assert names in str(refused.value)
 

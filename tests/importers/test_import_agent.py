@@ -240,7 +240,7 @@ def test_elevenlabs_api_also_gives_the_tools_that_are_named_by_id(platform, sdk)
 
 
 def test_an_unknown_id_is_named(platform, sdk):
-    with pytest.raises(AgentTestError, match="HTTP 404.*/assistant/a1"):
+    with pytest.raises(AgentTestError, match=r"HTTP 404.*/assistant/a1"):
         fetch(sdk, platform("vapi"))
 
 

@@ -41,7 +41,7 @@ def test_the_command_keeps_the_good_and_names_the_bad(folder, saved):
 
 
 def test_nothing_readable_is_an_error(sdk, saved):
-    with pytest.raises(AgentTestError, match="gone.json cannot be read"):
+    with pytest.raises(AgentTestError, match=r"gone.json cannot be read"):
         sdk.import_calls("clinic", ["gone.json"])
     with pytest.raises(AgentTestError, match="Did you mean 'clinic'"):
         sdk.import_calls("clinik", [saved(vapi_call())])

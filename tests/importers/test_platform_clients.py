@@ -87,14 +87,14 @@ def test_calls_fetched_before_a_failure_are_kept(server, sdk):
 
 def test_a_wrong_key_is_named_but_never_shown(server, sdk, monkeypatch):
     monkeypatch.setenv("AGENTTEST_SECRET_PLATFORM_KEY", "an-expired-key")
-    with pytest.raises(AgentTestError, match="HTTP 401.*Check that the key") as refused:
+    with pytest.raises(AgentTestError, match=r"HTTP 401.*Check that the key") as refused:
         sdk.import_calls("clinic")
     assert "an-expired-key" not in str(refused.value)
 
 
 def test_the_key_goes_only_to_its_listed_hosts(server, sdk, folder):
     folder.configure(secrets={"PLATFORM_KEY": ["localhost"]})
-    with pytest.raises(AgentTestError, match="may not go to 127.0.0.1") as refused:
+    with pytest.raises(AgentTestError, match=r"may not go to 127.0.0.1") as refused:
         sdk.import_calls("clinic")
     assert not server.requests
     assert KEY not in str(refused.value)

@@ -13,15 +13,12 @@ from sqlalchemy import select
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
 from agenttest_runtime.errors import AgentTestError, NotFoundError
-from agenttest_runtime.grading.results import MetricResult
 from agenttest_runtime.importers.building import Unfinished, Unreadable
 from agenttest_runtime.importers.files import read_calls, skipping
 from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
-from agenttest_runtime.metrics.base import Expected, Subject
-from agenttest_runtime.metrics.computing import compute
-from agenttest_runtime.metrics.scoring import score_call
+from agenttest_runtime.metrics.scoring import grade_computed
 from agenttest_runtime.metrics.selection import select as select_metrics
-from agenttest_runtime.runtime import Scope
+from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.store import calls as stored_calls
 from agenttest_runtime.store.database import Database
 from agenttest_runtime.store.tables import CALLS
@@ -33,13 +30,13 @@ REQUESTS_AT_ONCE = 5
 class CallImport:
     """Work that takes a request or a transcription for each call stops after `seconds`, and can be asked for again."""
 
-    def __init__(self, scope: Scope, agent: str, seconds: float | None) -> None:
+    def __init__(self, runtime: Runtime, agent: str, seconds: float | None) -> None:
         self.kept: list[tuple[str, str, bool]] = []
         """Each call's id and source, and whether it is new."""
         self.problems: list[str] = []
         self.unfinished = 0
         self.cut_short = False
-        self._scope, self._runtime, self._agent = scope, scope.runtime, agent
+        self._runtime, self._agent = runtime, agent
         self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         self._selection = select_metrics(self._runtime.workspace, agent, None)
 
@@ -104,17 +101,14 @@ class CallImport:
 
     async def _keep(self, batch: list[Call]) -> None:
         ids = await self._known(call.external_id or "" for call in batch)
-        new = [call for call in batch if call.external_id not in ids]
-        finished = []
-        for call, computed in zip(new, await asyncio.to_thread(lambda: list(map(self._compute, new))), strict=True):
-            grade = await score_call(call, self._scope, self._selection, agent=self._agent, computed=computed)
-            finished.append(stored_calls.Finished(call, grade, stored_calls.Place(agent=self._agent)))
+        finished = await asyncio.to_thread(self._graded, [call for call in batch if call.external_id not in ids])
         added = await self._runtime.stored(stored_calls.add, finished) if finished else []
         ids |= {each.call.external_id or "": call_id for each, call_id in zip(finished, added, strict=True)}
         self.kept += [(call_id := ids[call.external_id or ""], call.source, call_id == call.id) for call in batch]
 
-    def _compute(self, call: Call) -> dict[str, MetricResult]:
-        return compute(Subject(call, Expected(), self._runtime.workspace), self._selection)
+    def _graded(self, calls: list[Call]) -> list[stored_calls.Finished]:
+        workspace, place = self._runtime.workspace, stored_calls.Place(agent=self._agent)
+        return [stored_calls.Finished(call, grade_computed(call, self._selection, workspace), place) for call in calls]
 
     async def _known(self, external_ids: Iterable[str]) -> dict[str, str]:
         return await self._runtime.stored(_stored_ids, self._agent, list(external_ids))

@@ -126,14 +126,13 @@ class ImportOperations(Operations):
         from agenttest_runtime.importers.keeping import CallImport
 
         platform = self.workspace.read(Agent, agent).platform
-        async with self.runtime.scope() as scope:
-            job = await asyncio.to_thread(CallImport, scope, agent, patience(None))
-            if paths is not None:
-                await job.from_files(await asyncio.to_thread(self._files_in, paths), agent_speaker)
-            elif platform and platform.agent_id:
-                await job.from_platform(platform, since and moment(since), limit)
-            else:
-                raise DefinitionError(f"Name the files to import, or give {agent} a `platform` with its agent_id.")
+        job = await asyncio.to_thread(CallImport, self.runtime, agent, patience(None))
+        if paths is not None:
+            await job.from_files(await asyncio.to_thread(self._files_in, paths), agent_speaker)
+        elif platform and platform.agent_id:
+            await job.from_platform(platform, since and moment(since), limit)
+        else:
+            raise DefinitionError(f"Name the files to import, or give {agent} a `platform` with its agent_id.")
         shown = job.problems[:PROBLEMS_SHOWN] if surface().assistant or not job.kept else job.problems
         if job.problems and not job.kept:
             more = len(job.problems) - len(shown)
