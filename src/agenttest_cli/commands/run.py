@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agenttest_cli.options import JsonOption, WorkspaceOption, exit_with, with_client
-from agenttest_cli.terminal import print_result
+from agenttest_cli.viewer.options import Baseline, Csv, Html, Junit, Markdown, Unmasked
 
 if TYPE_CHECKING:
     from agenttest_sdk.client import AsyncAgentTest
@@ -21,20 +21,24 @@ def command(
     repeat: Annotated[int | None, typer.Option(help="Attempts at each test.")] = None,
     concurrency: Annotated[int | None, typer.Option(help="Conversations at once. By default 25.")] = None,
     rerun: Annotated[str | None, typer.Option(help="A run id: run only its tests that did not pass.")] = None,
+    html: Html = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
+    csv: Csv = None,
+    baseline: Baseline = None,
+    unmasked: Unmasked = False,
     workspace: WorkspaceOption = None,
     json_output: JsonOption = False,
 ) -> None:
     """Run an agent's tests."""
     from agenttest_cli.following import follow
-    from agenttest_cli.showing import show_run
+    from agenttest_cli.viewer.output import Output
+
+    output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, baseline, unmasked, json_output)
 
     async def run(client: "AsyncAgentTest") -> str:
+        await output.require_baseline(client, agent)
         started = await client.run_suite(agent, suite, test or None, via, version, build, 0, repeat, concurrency, rerun)
-        result = await follow(client, started)
-        if json_output:
-            print_result(result, as_json=True)
-        else:
-            await show_run(client, result)
-        return result.status
+        return await output.of_run(client, await follow(client, started))
 
     exit_with(with_client(workspace, run))

@@ -1,0 +1,1 @@
+"""The local web viewer, and what the reporting commands print and write."""

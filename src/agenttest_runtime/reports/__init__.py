@@ -1,0 +1,1 @@
+"""Results for people: pages, exports, comparisons and the go-live assessment."""
