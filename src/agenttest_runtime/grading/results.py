@@ -79,6 +79,18 @@ class Grade(Record):
             self.reason = "Nothing that counts applied to this call. Add a check or a criterion."
         else:
             self.status, self.blame, self.reason = "passed", None, ""
+        self.score = self._overall() if self.status in ("passed", "failed") and "incomplete" not in first else None
+
+    def _overall(self) -> float:
+        """The mean of all that counts and of the built-in rated qualities. What has no rating scores 1 or 0."""
+        rated = {name: result for name, result in self.metrics.items() if result.score is not None}
+        points = {name: result.score or 0.0 for name, result in rated.items() if result.version is None}
+        for index, outcome in enumerate(self.outcomes):
+            if outcome.kind == "metric" and outcome.name in rated:
+                points[outcome.name] = rated[outcome.name].score or 0.0
+            elif outcome.status != "not_applicable":
+                points[f"#{index}"] = float(outcome.status == "passed")
+        return round(100 * sum(points.values()) / len(points), 1)
 
 
 def roll_up(statuses: Iterable[str]) -> Status:

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, cast
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import NotFoundError
-from agenttest_runtime.grading.results import Evidence
+from agenttest_runtime.grading.results import Evidence, MetricResult, Outcome
 from agenttest_runtime.metrics.targets import Bands, Target, Value
 from agenttest_runtime.registry import Registry
 from agenttest_runtime.store.recordings import local_file
@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 Family = Literal["Speed", "Voice", "Conversation", "Accuracy", "Outcome", "Safety", "Trace", "Custom"]
 Need = Literal["audio", "text", "trace"]
+_INITIALS = ("ai", "llm", "tts", "stt", "pii")
 
 
 @dataclass
@@ -42,6 +43,9 @@ class Subject:
     workspace: Workspace | None = None
     made: dict[Callable[["Subject"], Any], Any] = field(default_factory=dict)
     """What `shared` has made, by its maker. Put here what is already known."""
+    results: dict[str, MetricResult] = field(default_factory=dict)
+    """The metrics that have been made so far."""
+    outcomes: Sequence[Outcome] = ()
 
     def shared(self, make: Callable[["Subject"], T]) -> T:
         """`make(self)`, worked out at most once for the call. If it raises, it raises for every metric."""
@@ -86,14 +90,16 @@ class Question:
     """What the judge is asked about a call, where code cannot settle a metric."""
 
     text: str
-    answers: tuple[int, int] | dict[str, Value]
-    """The ends of a scale of whole numbers, or the value that each word stands for."""
-    needs_quote: Callable[[Value], bool] = lambda _: False
-    """Whether an answer claims that something was said, and so is void without a quote."""
+    form: str
+    """The answers that it may give, in words."""
+    read: Callable[[str], Measured | None]
+    """The value of an answer, or None if it is not one of those."""
+    catches: Value | None = None
+    """For a metric that looks for faults: the value that finds none. Any other must quote the agent."""
     listens: bool = False
     """It is about tone of voice, so goes to a model that takes audio where there is one."""
-    settle: Callable[[Measured], Measured | Unscored] = lambda measured: measured
-    """Code's last word on the judge's answer."""
+    unaided: Measured | None = None
+    """What code alone can say, where there is no judge."""
 
 
 Finding = Measured | Unscored | Question
@@ -119,7 +125,24 @@ class Metric:
     judged: bool = False
     on_request: bool = False
     scale: tuple[float, float] | None = None
+    late: bool = False
     version: str | None = None
+    name: str | None = None
+
+    @property
+    def title(self) -> str:
+        words = [word.upper() if word in _INITIALS else word for word in self.id.split("_")]
+        return self.name or " ".join([words[0][:1].upper() + words[0][1:], *words[1:]])
+
+    @property
+    def better(self) -> Literal["higher", "lower"] | None:
+        """None where neither is: a label, or a value that should lie in a range."""
+        ends = self.target or next(iter(self.bands.values()), Target())
+        if self.scale or ends.one_of == (True,):
+            return "higher"
+        if ends.min is None and ends.max is None:
+            return "lower" if self.unit == "ms" else None
+        return "lower" if ends.min is None else "higher" if ends.max is None else None
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -146,6 +169,7 @@ def metric(
     judged: bool = False,
     on_request: bool = False,
     scale: tuple[float, float] | None = None,
+    late: bool = False,
 ) -> Callable[[Measure], Measure]:
     """Declare `def id(subject, *, parameter=default)` as a metric. Its docstring describes it in the catalogue.
 
@@ -154,8 +178,10 @@ def metric(
     in_chat: every chat call of a run gets it, so it must cost only microseconds there.
     in_default_gate: `gate: default` selects it.
     taste: missing its target fails an analysed call only when it is gated.
-    judged: it may return a `Question`. Like one that is `on_request`, it is made only when it is asked for.
+    judged: it may return a `Question`, which is put to the judge only when the metric is asked for.
+    on_request: it is made only when it is asked for.
     scale: its worst and best values, from which its score of 0 to 1 follows.
+    late: it is made last, from the subject's `results` and `outcomes`.
     """
 
     def declare(measure: Measure) -> Measure:
@@ -164,7 +190,7 @@ def metric(
         METRICS.register(name)(
             Metric(
                 name, measure, description, family, unit, kind, needs, target, bands or {}, method, not_applicable,
-                *flags, scale,
+                *flags, scale, late,
             )
         )  # fmt: skip
         return measure

@@ -11,6 +11,7 @@ from agenttest_runtime.metrics.selection import Selection
 from agenttest_runtime.metrics.settings import Setting
 
 MOST_EVIDENCE = 50
+JUDGED = "judged"
 LACKS: dict[Need, str] = {
     "audio": "The call has no recording.",
     "text": "The call has no transcript.",
@@ -35,20 +36,30 @@ def find(metric: Metric, subject: Subject, setting: Setting | None) -> Finding:
         return Unscored(LACKS[need])
     try:
         found = metric.measure(subject, **(setting.parameters if setting else {}))
+        if not isinstance(found, Measured | Unscored | Question):  # a metric of the user's may return a bare value
+            found = Unscored("It does not apply to this call.") if found is None else Measured(found)
+        if isinstance(found, Measured) and hasattr(found.value, "item"):  # numpy's scalars
+            found.value = found.value.item()
     except AgentTestError as error:
         return Unscored(str(error), applies=True)
     except Exception as error:
         return Unscored(f"Its code raised {type(error).__name__}: {shorten(str(error))}", applies=True)
-    if isinstance(found, Measured) and isinstance(found.value, float) and not math.isfinite(found.value):
-        return Unscored("Its value is not a finite number.", applies=True)
+    value = found.value if isinstance(found, Measured) else 0
+    if not isinstance(value, int | str) and not (isinstance(value, float) and math.isfinite(value)):
+        return Unscored("Its value is not a finite number, a boolean or text.", applies=True)
     return found
 
 
 def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | None) -> MetricResult:
     if isinstance(found, Unscored):
-        status = "not_graded" if found.applies else "not_applicable"
-        return MetricResult(unit=metric.unit, status=status, reason=found.reason, version=metric.version)  # type: ignore[arg-type]
-    value = found.value.item() if hasattr(found.value, "item") else found.value  # numpy's scalars
+        return MetricResult(
+            unit=metric.unit,
+            status="not_graded" if found.applies else "not_applicable",
+            reason=found.reason,
+            method=JUDGED if metric.judged and found.applies else "",
+            version=metric.version,
+        )
+    value = found.value
     target = setting.as_target(metric.kind) if setting and setting.bounded else found.target or metric.target
     bands = metric.bands
     if setting and setting.bands:
@@ -73,10 +84,23 @@ def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | Non
 
 
 def compute(subject: Subject, selection: Selection, metrics: Iterable[Metric] | None = None) -> dict[str, MetricResult]:
-    """The selection's metrics that need no model. With a recording it blocks, and may run in another process."""
-    results = {}
+    """The selection's metrics that code can settle. With a recording it blocks, and may run in another process."""
     for metric in selection.for_call(subject.call) if metrics is None else metrics:
+        if metric.late:
+            continue
         setting = selection.settings.get(metric.id)
-        if not metric.judged and not isinstance(found := find(metric, subject, setting), Question):
-            results[metric.id] = result_of(metric, found, setting)
-    return results
+        found = find(metric, subject, setting)
+        if isinstance(found, Question):
+            if found.unaided and metric.id not in selection.asked:
+                subject.results[metric.id] = result_of(metric, found.unaided, setting)
+        else:
+            subject.results[metric.id] = result_of(metric, found, setting)
+    return subject.results
+
+
+def compute_late(subject: Subject, selection: Selection) -> None:
+    """Add the metrics that are made of other results. A composite comes after its parts."""
+    for metric in selection.asked.values():
+        setting = selection.settings.get(metric.id)
+        if metric.late and not isinstance(found := find(metric, subject, setting), Question):
+            subject.results[metric.id] = result_of(metric, found, setting)

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
-from agenttest_runtime.conversation.call import Call, EndReason, Span, ToolCall
-from agenttest_runtime.definitions.base import canonical
+from agenttest_runtime.conversation.call import Call, EndReason, Span
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.traces.conventions import Tree, attribute, stage, tool_name
 from agenttest_runtime.traces.matching import is_whole, sessions
@@ -60,30 +59,19 @@ def attach(call: Call, spans: Iterable[Span], arguments_matter: Collection[str] 
 
 def _add(call: Call, tree: Tree, zero_ns: int, arguments_matter: Collection[str]) -> None:
     whole = is_whole(tree, call)
-    if not call.tools_complete:
-        known = Counter(_identity(made) for made in call.tool_calls)
-        starts = sorted(turn.start_ms or 0 for turn in call.turns)
-        for made in tool_calls_in(tree, zero_ns):
-            same = next((each for each in known if known[each] and _is_same(each, made)), None)
-            if same:
-                known[same] -= 1
-            else:
-                made.turn = bisect_right(starts, made.at_ms or 0)
-                call.tool_calls.append(made)
-        if all(made.at_ms is not None for made in call.tool_calls):
-            call.tool_calls.sort(key=lambda made: made.at_ms or 0)
-        hidden = any(tool_name(span) in arguments_matter and hides_arguments(span) for span in tree.tools())
-        call.tools_complete = whole and not hidden and not hides_tools(tree)
+    known = Counter(made.name for made in call.tool_calls)
+    starts = sorted(turn.start_ms or 0 for turn in call.turns)
+    for made in tool_calls_in(tree, zero_ns):
+        known[made.name] -= 1
+        if known[made.name] < 0:
+            made.turn = bisect_right(starts, made.at_ms or 0)
+            call.tool_calls.append(made)
+    if all(made.at_ms is not None for made in call.tool_calls):
+        call.tool_calls.sort(key=lambda made: made.at_ms or 0)
+    hidden = any(tool_name(span) in arguments_matter and hides_arguments(span) for span in tree.tools())
+    call.tools_complete |= whole and not hidden and not hides_tools(tree)
     call.metadata["trace_whole"] = whole
     call.spans = [
         span.model_copy(update={"attributes": {k: v for k, v in span.attributes.items() if k not in _BULKY}})
         for span in tree.spans
     ]
-
-
-def _identity(made: ToolCall) -> tuple[str, str]:
-    return made.name, canonical(made.arguments)
-
-
-def _is_same(known: tuple[str, str], traced: ToolCall) -> bool:
-    return known[0] == traced.name and (not traced.arguments or known == _identity(traced))
