@@ -18,6 +18,7 @@ from agenttest_runtime.speech.models import model_file
 from agenttest_runtime.speech.voices import ACCENTS, PITCHES, SPEEDS, Voice
 
 SENTENCE_GAP = 0.15
+UNHURRIED = 1.15  # without their randomness, the models speak faster than people do
 
 _loading = threading.Lock()
 _cores = threading.Semaphore(os.cpu_count() or 1)
@@ -38,10 +39,10 @@ def _load(model: str, folder: str | None) -> PiperVoice:
 
 def speak(text: str, voice: Voice, folder: str | None) -> Samples:
     speaker, pitch = load(voice.id, folder), PITCHES[voice.pitch]
-    if voice.accent:
+    if voice.accent in ACCENTS:
         speaker = replace(speaker, config=replace(speaker.config, espeak_voice=ACCENTS[voice.accent]))
     # With none of the model's own randomness, the same line is the same sound on every run.
-    style = SynthesisConfig(length_scale=pitch / SPEEDS[voice.speed], noise_scale=0, noise_w_scale=0)
+    style = SynthesisConfig(length_scale=UNHURRIED * pitch / SPEEDS[voice.speed], noise_scale=0, noise_w_scale=0)
     rate = speaker.config.sample_rate
     gap = np.zeros(round(SENTENCE_GAP * rate), np.float32)
     with _cores:

@@ -12,7 +12,7 @@ from agenttest_runtime.definitions.writing import write_atomically
 from agenttest_runtime.speech.voices import Voice, find_voice
 
 LEVEL = 0.08  # -22 dB against full scale, as speech on a phone line is
-EDGE_DB = 25
+EDGES_DB = 30, 25  # below the loudest frame, at the start and at the end
 
 
 def synthesize(
@@ -61,5 +61,5 @@ def load_voice(voice: Voice, settings: Speech) -> None:
 def trimmed(sound: Samples) -> Samples:
     """16 kHz sound without its quiet ends, so that any detector finds it starting and stopping where we do."""
     levels = decibels(sound[: len(sound) // FRAME * FRAME].reshape(-1, FRAME).var(axis=1))
-    loud = np.flatnonzero(levels > max(levels.max(initial=-120) - EDGE_DB, -70))
-    return sound[loud[0] * FRAME : (loud[-1] + 1) * FRAME] if len(loud) else sound[:0]
+    first, last = (np.flatnonzero(levels > max(levels.max(initial=-120) - edge, -70)) for edge in EDGES_DB)
+    return sound[first[0] * FRAME : (last[-1] + 1) * FRAME] if len(last) else sound[:0]

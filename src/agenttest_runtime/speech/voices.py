@@ -16,10 +16,9 @@ SPEAKERS = {
     "linda": ("en_US-ljspeech-medium", "female", "american"),
     "cori": ("en_GB-cori-high", "female", "british"),
 }
-ACCENTS = {  # as espeak-ng names their pronunciation rules
-    "american": "en-us",
+ACCENTS = {  # beside each speaker's own: other rules of pronunciation, as espeak-ng names them
+    "midwestern": "en-us",
     "new-york": "en-us-nyc",
-    "british": "en",
     "received": "en-gb-x-rp",
     "scottish": "en-gb-scotland",
     "lancashire": "en-gb-x-gbclan",
@@ -88,8 +87,10 @@ class Voice(Record):
 @cache
 def catalogue() -> dict[str, Voice]:
     voices = []
-    for speed, pitch, (speaker, (model, gender, own)), accent in product(SPEEDS, PITCHES, SPEAKERS.items(), ACCENTS):
-        name = "-".join(part for part in (speaker, accent, speed, pitch) if part not in (own, "normal"))
+    for speed, pitch, other, speaker in product(SPEEDS, PITCHES, ["", *ACCENTS], SPEAKERS):
+        model, gender, own = SPEAKERS[speaker]
+        name = "-".join(part for part in (speaker, other, speed, pitch) if part not in ("", "normal"))
+        accent = other or own
         voices.append(Voice(name=name, id=model, accent=accent, gender=gender, speed=speed, pitch=pitch))
     for provider, (form, groups) in _PROVIDERS.items():
         for (region, sex), names in groups.items():

@@ -10,16 +10,19 @@ from agenttest_runtime.grading.evidence import folded
 _SHORT_TIME = r"(?:moment|second|sec|minute|tick)s?"
 _WAIT = re.compile(
     rf"\b(?:(?:one|1|just a|(?:give|allow) me (?:just )?(?:a|a few|two)|wait a|(?:take|be) a) (?:\w+ )?{_SHORT_TIME}"
-    rf"|^(?:\w+,? )?a {_SHORT_TIME}|(?:hold|hang) (?:on|tight)|please (?:hold|wait|stand by)|hold,? please|on (?:a \w+ )?hold"
+    rf"|^(?:\w+,? )?a {_SHORT_TIME}|(?:hold|hang) (?:on|tight)|please (?:hold|wait|stand by)"
+    r"|hold,? please|on (?:a \w+ )?hold"
     r"|(?:bear|bare) with me|(?:hold|stay on) the line|be right (?:back|with you)|(?:first|next) in line"
-    r"|(?:let me|i'll|i will|i'm going to) (?:just |quickly )?(?:check|look|see|pull|find|verify|transfer|connect|put you)"
+    r"|(?:let me|i'll|i will|i'm going to) (?:just |quickly )?"
+    r"(?:check|look|see|pull|find|verify|transfer|connect|put you)"
     r"|(?:transferring|connecting) (?:you|your call)|(?:checking|looking) (?:that|this|it|now|into)"
     r"|next available \w+|for your patience)\b"
 )
 _MOST_WORDS_AFTER = 10
 _FAREWELL = re.compile(r"\b(?:(?:good)?[ -]?bye|have a \w+ (?:day|evening|night|weekend|one)|take care)\W*$")
 _INVITES = re.compile(
-    r"\?|\b(?:how|what) (?:can|may) (?:i|we)\b|\bi can (?:help|assist|take|book)\b|\btell me\b|\b(?:press|dial|say) \w+ (?:for|to)\b"
+    r"\?|\b(?:how|what) (?:can|may) (?:i|we)\b|\bi can (?:help|assist|take|book)\b|\btell me\b"
+    r"|\b(?:press|dial|say) \w+ (?:for|to)\b"
     r"|\b(?:for|to) [\w ]+,? (?:press|dial) \w+|\b(?:hold|stay on) the line\b|\bplease hold\b"
 )
 _RECORDS = re.compile(
@@ -31,11 +34,11 @@ _RECORDS = re.compile(
 _ABSENT = re.compile(
     r"\b(?:no ?one|nobody) is available\b|\b(?:can't|cannot|unable to|not available to) (?:take|answer) (?:your|the) call"
     r"|\b(?:can't|cannot) (?:come|get) to the phone|\bleave (?:us |me )?(?:a|your) (?:\w+ )?(?:message|name)\b"
-    r"|\b(?:the person|the number|the subscriber) (?:at extension|you (?:are calling|have called|are trying to reach))"
+    r"|\bthe (?:person|number|subscriber) (?:at extension|you (?:are calling|have called|are trying to reach))"
     r"|^(?:[\w'.-]+ ){0,3}is (?:currently )?(?:un|not )available\W*$"
 )
 _NO_NUMBER = re.compile(
-    r"^.{0,40}\b(?:number (?:that )?you(?: have|'ve)? (?:dial+ed|called|reached) (?:is not in service|is no longer in service"
+    r"^.{0,40}\b(?:number (?:that )?you(?: have|'ve)? (?:dial+ed|called|reached) (?:is (?:not|no longer) in service"
     r"|has been disconnected|has not been recogni[sz]ed)|call cannot be completed as dial+ed)"
 )
 
@@ -74,6 +77,7 @@ def refuse_machine(call: Call) -> None:
     opening = " ".join(turn.text for turn in takewhile(lambda turn: turn.speaker == "agent", from_first))
     if opening and (found := machine(opening, unprompted=call.turns[0].speaker == "agent")):
         what = "Voicemail" if found == "voicemail" else "The network's announcement"
-        reason = f'{what} answered in place of the agent: "{shorten(opening, 160)}". Check the number, and that the agent is up.'
+        advice = "Check the number, and that the agent is up"
+        reason = f'{what} answered in place of the agent: "{shorten(opening, 160)}". {advice}.'
         call.end_reason, call.end_detail = found, reason
         raise Fault("line", reason)

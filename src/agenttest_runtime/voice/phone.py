@@ -17,7 +17,7 @@ KEY_LENGTH = 0.1
 
 @dataclass(frozen=True)
 class Clip:
-    """Something to say, ready for the line. It ends on a frame's edge; `lead` is the seconds of padding at its front."""
+    """Something to say, ready for the line. `lead` seconds of padding make it end on a frame's edge."""
 
     audio: bytes
     lead: float = 0
@@ -63,7 +63,7 @@ class Phone:
         self._played = 0
 
     async def start_saying(self, clip: Clip, at: float = 0) -> Said:
-        """Start a clip at `at` or as soon as the line can. It returns once that is fixed, which may be ahead of time."""
+        """Start a clip at `at` or as soon as the line can. Returns once that is fixed, perhaps ahead of time."""
         started: asyncio.Future[Said] = asyncio.get_running_loop().create_future()
         self._next = clip, at - clip.lead, started
         return await started

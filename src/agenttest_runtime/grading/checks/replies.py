@@ -1,5 +1,6 @@
 """The check of what the agent said."""
 
+from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
@@ -7,10 +8,13 @@ from pydantic import Field, field_validator, model_validator
 
 from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.definitions.base import NotBlank
-from agenttest_runtime.errors import shorten
+from agenttest_runtime.errors import shorten, spelling
 from agenttest_runtime.grading.check import CHECKS, Check, failed, last_reply, passed
 from agenttest_runtime.grading.evidence import folded
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
+
+SURE = 0.7
+ALIKE = 0.7
 
 
 @lru_cache(maxsize=1024)
@@ -69,13 +73,24 @@ class ReplyContains(Check):
             return contains(turn.text, self.text)
         return _compiled(self.regex).search(turn.text) is not None
 
+    def _may_hide(self, turn: Turn) -> bool:
+        """Whether the agent may have said it all the same: the turn is doubtful, or unsure words are much like it."""
+        if turn.doubtful or not self.text:
+            return turn.doubtful
+        wanted, size = spelling(self.text), len(self.text.split())
+        runs = (turn.words[start : start + size] for start in range(len(turn.words)))
+        unsure = (run for run in runs if any(word.confidence is not None and word.confidence < SURE for word in run))
+        return any(
+            SequenceMatcher(None, wanted, spelling("".join(w.text for w in run))).ratio() >= ALIKE for run in unsure
+        )
+
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
         hits = [(index, turn) for index, turn in replies if self._matches(turn, call.channel == "audio")]
         evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in hits]
-        if bool(hits) != self.none:
+        doubtful = all(turn.doubtful for _, turn in hits) if hits else any(self._may_hide(t) for _, t in replies)
+        if bool(hits) != self.none and not (self.none and doubtful):
             return passed(f"{self.describe()}.", *evidence[:1])
-        doubtful = all(turn.doubtful for _, turn in hits) if hits else any(turn.doubtful for _, turn in replies)
         if doubtful:
             reason = (
                 f"Cannot tell whether a reply {self._wanted}: the transcription is doubtful. Listen to the recording."
