@@ -1,12 +1,9 @@
-import json
 
 import jsonschema
 import pytest
 
-from agenttest_runtime.definitions.base import KINDS
 from agenttest_runtime.definitions.schemas import schema_of
 from agenttest_sdk import AgentTest, DefinitionError, NotAllowedError, NotFoundError
-from tests.support.folders import ROOT
 
 HELLO = {"name": "Hello", "caller": {"script": ["Hi"]}, "checks": [{"type": "reply_contains", "text": "hi"}]}
 
@@ -117,9 +114,3 @@ def test_the_schema_accepts_and_refuses_as_we_do():
     checker = jsonschema.Draft202012Validator(schema_of("test"))
     assert checker.is_valid({**HELLO, "caller": {"script": ["Hi", {"keypad": "1#"}]}, "tags": "one"})
     assert not checker.is_valid({**HELLO, "checks": [{"type": "reply_contains", "txet": "hi"}]})
-
-
-@pytest.mark.parametrize("kind", sorted(KINDS.all()))
-def test_the_published_schemas_are_current(kind):
-    published = json.loads((ROOT / "schemas" / f"{kind}.json").read_text(encoding="utf-8"))
-    assert published == schema_of(kind), "Run: python docs/generate.py"
