@@ -47,9 +47,7 @@ def compare(url, kind, at_once, deepeval):
         }
         ours = {name: statistics.median(way() for _ in range(REPEATS)) for name, way in ways.items()}
         line = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in ours.items())
-        print(
-            f"{kind}, {f'{at_once} at once' if at_once else 'defaults'}: {line}; {requests_a_test(3 * REPEATS):g} model requests a test"
-        )
+        print(f"{kind}, {at_once or 'default'} at once: {line}; {requests_a_test(3 * REPEATS):g} model requests a test")
         if deepeval:
             theirs = whole_process(
                 [deepeval, Path(__file__).with_name("with_deepeval.py"), url, kind, str(TESTS), *limit], folder

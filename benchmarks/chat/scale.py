@@ -57,7 +57,6 @@ async def read(folder, run_id, call_id):
 if __name__ == "__main__":
     with far_end(0) as url, workspace(url, "scripted", TESTS) as made:
         cost = whole_process([AGENTTEST, "run", "clinic", "--json"], made)
-        print(
-            f"{TESTS:,} tests: {cost.seconds:.1f} s, {cost.cpu / TESTS / 5 * 1000:.2f} ms of CPU a turn, {cost.megabytes:.0f} MB"
-        )
+        a_turn = cost.cpu / TESTS / 5 * 1000
+        print(f"{TESTS:,} tests: {cost.seconds:.1f} s, {a_turn:.2f} ms of CPU a turn, {cost.megabytes:.0f} MB")
         asyncio.run(read(made, *fill(made)))

@@ -1,4 +1,4 @@
-"""The same work in DeepEval, run in its own environment: python with_deepeval.py URL scripted|simulated TESTS [AT_ONCE]"""
+"""The same work in DeepEval, in its own environment: python with_deepeval.py URL scripted|simulated TESTS [AT_ONCE]"""
 
 import sys
 

@@ -19,6 +19,4 @@ if __name__ == "__main__":
                 started = time.perf_counter()
                 assert client.run_suite("clinic").attempts_passed == 300
                 seconds[count] = time.perf_counter() - started
-        print(
-            f"300 attempts: one worker {seconds[1]:.1f} s, three {seconds[3]:.1f} s: {seconds[1] / seconds[3]:.2f} times"
-        )
+        print(f"300 attempts: one {seconds[1]:.1f} s, three {seconds[3]:.1f} s: {seconds[1] / seconds[3]:.2f} times")

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 
-from agenttest_cli.terminal import inert
+from agenttest_runtime.reports.plain import inert
 from agenttest_runtime.runs.summary import RunInfo, RunSummary
 from agenttest_sdk.client import AsyncAgentTest
 

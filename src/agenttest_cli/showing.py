@@ -1,5 +1,7 @@
 """A run and a call, for a person at a terminal."""
 
+from collections.abc import Awaitable, Callable
+
 from agenttest_cli.terminal import echo, say, styled
 from agenttest_runtime.conversation.call import ToolCall, Turn
 from agenttest_runtime.conversation.transcript import describe, ending, entries
@@ -49,7 +51,9 @@ def show_call(call: CallView) -> None:
             )
 
 
-async def show_run(client: AsyncAgentTest, run: RunSummary) -> None:
+async def show_run(
+    client: AsyncAgentTest, run: RunSummary, get_call: Callable[[str], Awaitable[CallView]] | None = None
+) -> None:
     """Failures come last here, because the end is what stays on the screen."""
     passes = [test for test in run.tests if test.status == "passed"]
     others = [test for test in run.tests if test.status != "passed"]
@@ -62,7 +66,7 @@ async def show_run(client: AsyncAgentTest, run: RunSummary) -> None:
         say(f"  {worst.blame}: {worst.reason}")
         if worst.call_id and test.status != "invalid":
             if test in others[:CONVERSATIONS_SHOWN]:
-                show_conversation(await client.get_call(worst.call_id))
+                show_conversation(await (get_call or client.get_call)(worst.call_id))
             echo(styled(f"  agenttest show {worst.call_id}", dim=True))
     say()
     if run.note:

@@ -1,21 +1,17 @@
 """Printing. Whatever an agent or a file said stays text: it can neither move the cursor nor set a colour."""
 
 import json
-import re
 import sys
 from typing import TYPE_CHECKING
 
 import typer
 
+from agenttest_runtime.reports.plain import inert as inert
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {"passed": "green", "failed": "red", "error": "red", "invalid": "yellow", "incomplete": "yellow"}
-
-
-def inert(text: str) -> str:
-    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def styled(text: str, status: str | None = None, *, bold: bool = False, dim: bool = False) -> str:

@@ -87,8 +87,11 @@ def _add_verdict(view: CallView, short: CallView, room: int) -> None:
     for outcome in view.outcomes:
         if size_of(short) < room:
             reason = "" if outcome.status == "passed" else shorten(outcome.reason, 400)
+            details = {
+                key: _cut(value, 100) for key, value in outcome.details.items() if reason and outcome.kind == "fact"
+            }
             short.outcomes.append(
-                outcome.model_copy(update={"reason": reason, "details": {}, "evidence": outcome.evidence[:2]})
+                outcome.model_copy(update={"reason": reason, "details": details, "evidence": outcome.evidence[:2]})
             )
     for name, metric in sorted(view.metrics.items(), key=lambda item: item[1].status != "failed"):
         if metric.value is not None and size_of(short) < room:

@@ -111,6 +111,7 @@ def _graded(stored: "Finished", given: list[SubmittedGrade], grader: str) -> Gra
 
     grade = stored.grade or Grade()
     places = [index for index, outcome in enumerate(grade.outcomes) if outcome.kind == "criterion"]
+    places += [index for index, each in enumerate(grade.outcomes) if each.kind == "fact" and each.blame == "judge"]
     by_key: dict[int | str, int] = {
         **dict(enumerate(places, 1)),
         **{grade.outcomes[index].name: index for index in places},
@@ -130,6 +131,10 @@ def _graded(stored: "Finished", given: list[SubmittedGrade], grader: str) -> Gra
         new = verified(stored.call, old.name, Judgement(**{**dict(each), "criterion": index}), grader)
         if new.status == "incomplete":
             raise DefinitionError(f"{new.reason} Nothing was saved. Quote the call exactly.")
+        if old.kind == "fact":
+            new.kind, new.details = "fact", {**old.details, "verdict": each.verdict}
+            if each.verdict == "no_evidence":  # a fact that never came up is neutral
+                new.status, new.blame, new.reason = "not_applicable", None, each.reasoning or "It never came up."
         grade.outcomes[index] = new
     grade.graded_at = now()
     grade.decide(stored.call)

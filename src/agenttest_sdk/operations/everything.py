@@ -5,6 +5,7 @@ from agenttest_sdk.operations.analysis import AnalysisOperations
 from agenttest_sdk.operations.authoring import AuthoringOperations
 from agenttest_sdk.operations.calls import CallOperations
 from agenttest_sdk.operations.definitions import DefinitionOperations
+from agenttest_sdk.operations.doctor import DoctorOperations
 from agenttest_sdk.operations.importing import ImportOperations
 from agenttest_sdk.operations.metrics import MetricOperations
 from agenttest_sdk.operations.perf import PerfOperations
@@ -36,6 +37,7 @@ class AllOperations(
     TeamOperations,
     SuggestionOperations,
     TalkOperations,
+    DoctorOperations,
     RunOperations,
 ):
     """`RunOperations` comes last, so that any other group can build on it."""
