@@ -40,10 +40,12 @@ OTHER_NAMES = {
 class Selector:
     """Makes one selection, among the built-in metrics and an agent's own."""
 
-    def __init__(self, workspace: Workspace | None, agent: str | None) -> None:
+    def __init__(
+        self, workspace: Workspace | None, agent: str | None, settings: dict[str, Setting] | None = None
+    ) -> None:
         self._workspace, self._agent = workspace, agent
         self._custom: dict[str, CustomMetric] = {}
-        self._settings: dict[str, Setting] = {}
+        self._settings = dict(settings or {})
 
     def metric_set(self, name: str | None) -> MetricSet | None:
         if name is None:

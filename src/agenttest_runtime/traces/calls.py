@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
 from agenttest_runtime.conversation.call import Call, EndReason, Span
+from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.traces.conventions import Tree, attribute, stage, tool_name
 from agenttest_runtime.traces.matching import is_whole, sessions
@@ -55,6 +56,11 @@ def attach(call: Call, spans: Iterable[Span], arguments_matter: Collection[str] 
     """
     answered = round(call.started_at.timestamp() * 1000 + (call.connect_ms or 0)) * 1_000_000
     _add(call, Tree([*call.spans, *spans]), answered, arguments_matter)
+
+
+def tools_with_arguments(test: Test) -> set[str]:
+    """The tools whose arguments the test's checks look at."""
+    return {name for check in test.checks if getattr(check, "arguments", None) for name in check.tool_names()}
 
 
 def _add(call: Call, tree: Tree, zero_ns: int, arguments_matter: Collection[str]) -> None:

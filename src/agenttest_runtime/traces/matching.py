@@ -23,7 +23,9 @@ def belongs_to(spans: Collection[Span], ids: Collection[str]) -> list[Span]:
 
 def ids_of(call: Call) -> set[str]:
     """The ids by which the agent may know a call."""
-    given = [value for name, value in call.metadata.items() if name in ("room", "sip_call_id", "trace_id")]
+    placed = call.metadata.get("livekit")
+    given = [call.metadata.get("trace_id"), call.metadata.get("call_sid")]
+    given += [placed.get("room"), placed.get("sip_call_id")] if isinstance(placed, dict) else []
     again = call.metadata.get("simulation")
     known = [f"{call.id}-{again}" if again else call.id, call.external_id, *given]
     return {each for each in known if isinstance(each, str) and each}

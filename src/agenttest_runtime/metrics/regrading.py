@@ -1,0 +1,109 @@
+"""Grading a stored call again, without repeating it. The new grade is added, and the old ones stay."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from agenttest_runtime.definitions.bundle import Bundle
+from agenttest_runtime.definitions.kinds.suite import Suite
+from agenttest_runtime.definitions.kinds.test import Test
+from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.grading.grade import grade_call
+from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.metrics.scoring import score_call
+from agenttest_runtime.metrics.selecting import Selector
+from agenttest_runtime.metrics.selection import ATTACHED, Selection, select, selection_of
+from agenttest_runtime.runs.job import Case
+from agenttest_runtime.runs.plan import resolve_case
+from agenttest_runtime.runtime import Scope
+from agenttest_runtime.store import calls, runs
+
+
+@dataclass
+class Regrading:
+    """`current` takes checks, criteria and metrics from today's files, in place of those that the run used."""
+
+    scope: Scope
+    metrics: Sequence[str] = ()
+    gate: Sequence[str] = ()
+    current: bool = False
+    _cases: dict[tuple[str, str | None], Case] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._bundle = cache(lambda key: Bundle.model_validate(self.scope.runtime.database.snapshot(key)))
+        self._resolved = cache(self._resolve)
+        self.selection_for = cache(self._selection_for)
+
+    def case_of(self, stored: calls.Finished) -> Case:
+        """It blocks."""
+        place, runtime = stored.place, self.scope.runtime
+        if (key := (place.case_hash, place.run_id)) not in self._cases:
+            case = Case.model_validate(
+                {**runtime.database.snapshot(place.case_hash), "bundle": self._bundle(place.agent_hash)}
+            )
+            if self.current:
+                today = self._resolved(place.run_id, place.agent, case.test_id, place.agent_hash, case.via)
+                if case.label not in today:
+                    raise DefinitionError(f"{case.test_id} no longer has the variant {case.label}. Run it again.")
+                case = today[case.label].changed(test=today[case.label].test.changed(caller=case.test.caller))
+            # Facts were checked against what the system of record said at the time.
+            attached = {name: value for name, value in case.attached.items() if name != "validation"}
+            attached[ATTACHED] = self._widened(selection_of(case), place.agent).dump()
+            self._cases[key] = case.changed(attached=attached)
+        return self._cases[key]
+
+    def _resolve(self, run_id: str, agent: str, test: str, agent_hash: str, via: str) -> dict[str, Case]:
+        runtime = self.scope.runtime
+        workspace, bundle, suite = runtime.workspace, self._bundle(agent_hash), runs.get(runtime.database, run_id).suite
+        today = workspace.bundle(agent).agent
+        bundle = Bundle(
+            **{**dict(bundle), "agent": bundle.agent.changed(metric_set=today.metric_set, steps=today.steps)}
+        )
+        case = Case(agent_name=agent, bundle=bundle, test_id=test, test=workspace.read(Test, agent, test), via=via)
+        resolved = resolve_case(case, workspace.read(Suite, agent, suite) if suite else Suite(), workspace)
+        return {each.label: each for each in resolved}
+
+    def _selection_for(self, agent: str) -> Selection:
+        workspace = self.scope.runtime.workspace
+        known = agent if agent in workspace.agents() else None
+        return self._widened(select(workspace, known), known)
+
+    def _widened(self, old: Selection, agent: str | None) -> Selection:
+        if not self.metrics and not self.gate:
+            return old
+        more = Selector(self.scope.runtime.workspace, agent, old.settings).select(self.metrics, self.gate, None)
+        report, gate = dict.fromkeys([*old.report, *more.report]), dict.fromkeys([*old.gate, *more.gate])
+        return Selection(
+            **{**old.dump(), "report": list(report), "gate": list(gate), "custom": old.custom | more.custom}
+        )
+
+    async def grade(self, stored: calls.Finished) -> Grade:
+        """Grade the call and store the grade."""
+        if stored.place.case_hash:
+            grade = await grade_call(stored.call, await asyncio.to_thread(self.case_of, stored), self.scope)
+        else:
+            selection = await asyncio.to_thread(self.selection_for, stored.place.agent)
+            grade = await score_call(stored.call, self.scope, selection, agent=stored.place.agent)
+        added = await self.scope.runtime.stored(calls.add_grade, stored.call.id, lambda now: _keeping(now, grade))
+        return added.grade or grade
+
+
+def can_be_graded(stored: calls.Finished) -> bool:
+    """Not a call that broke, nor the place of a test that never ran."""
+    return not stored.call.trouble and not (stored.place.test and not stored.call.turns and not stored.call.tool_calls)
+
+
+def _keeping(stored: calls.Finished, grade: Grade) -> Grade:
+    """Checked facts stay, and so does a criterion's grade where nobody could give a new one."""
+    if grade.status == "error":
+        return grade
+    old = stored.grade.outcomes if stored.grade else []
+    earlier = {each.name: each for each in old if each.kind == "criterion" and each.status != "incomplete"}
+    grade.outcomes = [
+        earlier.get(each.name, each) if each.kind == "criterion" and each.status == "incomplete" else each
+        for each in grade.outcomes
+    ] + [each for each in old if each.kind == "fact"]
+    if stored.place.case_hash:
+        grade.decide(stored.call)
+    return grade

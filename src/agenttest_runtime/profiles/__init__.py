@@ -1,0 +1,1 @@
+"""Test profiles: importing them, and filling tests from them."""

@@ -1,0 +1,146 @@
+"""A profile from a JSON or CSV file."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from agenttest_runtime.definitions.kinds.profile import MAX_ROWS, FieldType, Profile
+from agenttest_runtime.definitions.reading import MAX_BYTES
+from agenttest_runtime.errors import DefinitionError, NotFoundError, nearest, shorten
+
+_DELIMITERS = ",;\t|"
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,8}[1-9]")
+_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]{2}")
+_AS_TEXT = re.compile(r'="(.*)"|\'([0-9+=-].*)')  # how a spreadsheet is told to keep leading zeros
+
+
+def read_profile(path: Path, fields: Mapping[str, str]) -> dict[str, Any]:
+    """The keys of a profile's file. `fields` gives types that the file does not."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise DefinitionError(f"{path.name} is over {MAX_BYTES:,} bytes. Split it up.")
+        text = unicodedata.normalize("NFC", content.decode(json.detect_encoding(content)))
+    except OSError as error:
+        raise NotFoundError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise DefinitionError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8, or as JSON.") from None
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
+    data = _from_json(text, path.name) if is_json else _from_csv(text, path.name)
+    known = {
+        key for values in [data.get("values"), *data.get("rows", ())] if isinstance(values, dict) for key in values
+    }
+    for name in fields.keys() - known:
+        raise DefinitionError(f"{path.name} has no field '{name}'. {nearest(name, known)}")
+    types = {**data.pop("fields", {}), **fields}
+    return {"fields": types, **data} if types else data
+
+
+def _from_json(text: str, source: str) -> dict[str, Any]:
+    """An object of values, a list of rows, or a whole profile as get_definition gives it."""
+    try:
+        data = json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError) as error:
+        raise DefinitionError(f"{source} is not valid JSON ({error}). Correct it.") from None
+    if isinstance(data, dict) and data.keys() <= Profile.model_fields.keys():
+        shapes = {"values": dict, "rows": list, "fields": dict}
+        if data.keys() & {"values", "rows"} and all(
+            isinstance(data.get(k, kind()), kind) for k, kind in shapes.items()
+        ):
+            return data
+    rows = data if isinstance(data, list) else [data]
+    if not all(isinstance(row, dict) for row in rows):
+        raise DefinitionError(f"{source} should hold an object of values, or a list of such objects.")
+    named = [dict(zip(_names(list(row), source), row.values(), strict=True)) for row in rows if row]
+    return {"rows": named} if isinstance(data, list) else {"values": named[0] if named else {}}
+
+
+def _from_csv(text: str, source: str) -> dict[str, Any]:
+    if said := re.match(r'"?sep=(.)"?\r?\n', text):
+        text = "\n" + text[said.end() :]
+    # The delimiter is the one that gives the most rows of one width.
+    tables = [_table(text, each, source) for each in (said[1] if said else _DELIMITERS)]
+    table = max(tables, key=_regularity)
+    if not table:
+        raise DefinitionError(f"{source} is empty. Give it a header row and a row for each case.")
+    (_, header), *lines = table[_titles(table) :]
+    if not lines or len(lines) > MAX_ROWS:
+        raise DefinitionError(f"{source} has {len(lines):,} rows under its header. Give it 1 to {MAX_ROWS:,}.")
+    declared = [_declared(cell) for cell in header]
+    places = [place for place, (name, _) in enumerate(declared) if name]
+    names = dict(zip(places, _names([declared[place][0] for place in places], source), strict=True))
+    rows = [_row(cells, names, f"{source}:{line}") for line, cells in lines if cells != header]
+    types = {
+        name: declared[place][1] or _type_of([row[name] for row in rows if name in row])
+        for place, name in names.items()
+    }
+    blank = {name: "" for name, kind in types.items() if kind == "text"}
+    return {"fields": types, "rows": [blank | row for row in rows]}
+
+
+def _table(text: str, delimiter: str, source: str) -> list[tuple[int, list[str]]]:
+    """Each row that holds anything, with its line."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+    except csv.Error as error:
+        raise DefinitionError(f"{source}:{reader.line_num}: this is not CSV ({error}). Save it as CSV UTF-8.") from None
+
+
+def _regularity(table: list[tuple[int, list[str]]]) -> tuple[int, int]:
+    widths = Counter(len(cells) for _, cells in table if len(cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _titles(table: list[tuple[int, list[str]]]) -> int:
+    """How many rows of one cell stand above the header. One that could name a column is the header itself."""
+    wide = next((index for index, (_, cells) in enumerate(table[:6]) if sum(map(bool, cells)) > 1), 0)
+    return 0 if re.fullmatch(r"[a-z_0-9]+", table[0][1][0]) or not all(map(_is_name, table[wide][1])) else wide
+
+
+def _is_name(cell: str) -> bool:
+    return not cell[:1].isdecimal()
+
+
+def _declared(cell: str) -> tuple[str, str | None]:
+    """A header may give its type, like `age:number`."""
+    name, _, kind = cell.rpartition(":")
+    return (name, kind.strip().lower()) if name and kind.strip().lower() in get_args(FieldType) else (cell, None)
+
+
+def _names(headers: list[str], source: str) -> list[str]:
+    names = [re.sub(r"[^\w.-]+", "_", header).strip("_") or header for header in headers]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise DefinitionError(f"{source} has two fields named '{shorten(name, 60)}'. Rename one.")
+    return names
+
+
+def _row(cells: list[str], names: dict[int, str], where: str) -> dict[str, str]:
+    row = {}
+    for place, cell in enumerate(cells):
+        if cell and place not in names:
+            raise DefinitionError(
+                f"{where}: '{shorten(cell, 40)}' is under no header. Name its column, or quote a cell that holds the separator."
+            )
+        if _ROUNDED.fullmatch(cell):
+            raise DefinitionError(
+                f"{where}: a spreadsheet has rounded {names[place]} to {cell}. Format the column as text, and enter it again."
+            )
+        if cell:
+            row[names[place]] = (kept[1] or kept[2] or "") if (kept := _AS_TEXT.fullmatch(cell)) else cell
+    return row
+
+
+def _type_of(cells: list[str]) -> str:
+    """A column is text unless every cell would be written back as it was: 0123, 12.50 and a phone number are text."""
+    if cells and all(cell.lower() in ("true", "false") for cell in cells):
+        return "boolean"
+    return "number" if cells and all(map(_PLAIN_NUMBER.fullmatch, cells)) else "text"

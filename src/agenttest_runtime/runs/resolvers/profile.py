@@ -1,0 +1,37 @@
+"""Fills a test from its profile, once for each row."""
+
+from collections.abc import Iterator
+
+from agenttest_runtime.definitions.kinds.profile import Profile
+from agenttest_runtime.definitions.kinds.suite import Suite
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.metrics.selection import ATTACHED
+from agenttest_runtime.profiles.filling import default_profile, filled, keys_in
+from agenttest_runtime.runs.job import Case
+from agenttest_runtime.runs.plan import RESOLVERS
+
+
+@RESOLVERS.register("20 profile")
+def attach_profile(case: Case, suite: Suite, workspace: Workspace) -> Iterator[Case]:
+    """The test's own profile comes before the suite's. The default is for tests that read one and name none."""
+    test, name = case.test, case.test.profile or suite.profile
+    keys = keys_in(test.model_dump_json(exclude_unset=True, exclude={"name", "description", "covers"}))
+    read = bool(keys or keys_in(f"{case.agent.prompt} {case.agent.greeting} {case.connection.__dict__}"))
+    read = read or bool(test.validation or suite.validation or case.attached.get(ATTACHED, {}).get("custom"))
+    if name is None and (read or case.connection.traces):
+        name = default_profile(workspace, case.agent_name)
+        if name and not read and workspace.read(Profile, case.agent_name, name).rows:
+            name = None
+    if name is None:
+        if keys:
+            raise DefinitionError(f"Nothing fills {{{{profile.{keys[0]}}}}}. Give the test a `profile`.")
+        yield case
+        return
+    profile = workspace.read(Profile, case.agent_name, name)
+    written = test.changed(profile=name)
+    data = written.dump() if keys else {}
+    for number, row in enumerate(profile.rows or [{}], 1):
+        values, source = profile.values | row, f"row {number} of " * bool(profile.rows) + f"the profile '{name}'"
+        variant = case.variant | {"row": str(number)} if profile.rows else case.variant
+        yield case.changed(test=filled(data, values, source) if keys else written, profile=values, variant=variant)
