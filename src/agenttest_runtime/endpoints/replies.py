@@ -38,7 +38,27 @@ class ReplyPaths(ConnectionSpec):
         )
 
 
-class JsonChat(ChatConnection):
+class ToolChat(ChatConnection):
+    """A chat in which a tool call that ends the conversation takes effect after the words that go with it."""
+
+    _ending: Ended | None = None
+
+    def follow(self, made: ToolCall) -> None:
+        for event in consequences(made):
+            if isinstance(event, Ended):
+                self.ends(event)
+            else:
+                self.emit(event)
+
+    def ends(self, ending: Ended) -> None:
+        self._ending = self._ending or ending
+
+    def end_if_over(self) -> None:
+        if self._ending and not self.ended:
+            self.emit(self._ending)
+
+
+class JsonChat(ToolChat):
     """A chat whose answers are read by `ReplyPaths`."""
 
     def __init__(self, paths: ReplyPaths, attempt: "Attempt") -> None:
@@ -68,20 +88,18 @@ class JsonChat(ChatConnection):
 
     def read(self, documents: list[Any], text: str | None = None) -> None:
         """Emit all that one answer holds. It is one document, or a stream's events together with their `text`."""
-        endings = [ending for data in documents for ending in self._read_tool_calls(data)]
+        for data in documents:
+            self._read_tool_calls(data)
         if text is not None:
             self.say(text)
         else:
             for data in documents:
                 self._read_replies(data)
         for data in documents:
-            if self._read_state(data):
-                endings.append(Ended("agent_hangup"))
-        if endings:
-            self.emit(endings[0])
+            self._read_state(data)
+        self.end_if_over()
 
-    def _read_state(self, data: Any) -> bool:
-        """Returns whether the agent has ended the conversation."""
+    def _read_state(self, data: Any) -> None:
         paths = self._paths
         for what, path in (("disposition", paths.disposition), ("variables", paths.variables), ("hangup", paths.ended)):
             if path and what not in self.call.observed and _find(path, data):
@@ -91,7 +109,8 @@ class JsonChat(ChatConnection):
                 self.emit(VariableSet(name, value))
         for found in filter(None, _find(paths.disposition, data)):
             self.call.disposition = as_text(found)
-        return any(found is True for found in _find(paths.ended, data))
+        if any(found is True for found in _find(paths.ended, data)):
+            self.ends(Ended("agent_hangup"))
 
     def _read_replies(self, data: Any) -> None:
         matches = jsonpath.find(self._paths.reply.removesuffix("[*]"), data)
@@ -108,23 +127,17 @@ class JsonChat(ChatConnection):
             if reply is not None:
                 self.say(as_text(reply))
 
-    def _read_tool_calls(self, data: Any) -> list[Ended]:
+    def _read_tool_calls(self, data: Any) -> None:
         # An empty list is evidence that no tool was called, so look at the list itself and not only at its items.
         matches = _find(self._paths.tool_calls and self._paths.tool_calls.removesuffix("[*]"), data)
         self.call.tools_complete |= bool(matches)
-        endings = []
         for item in filter(None, flat(matches)):
             if (called := read_tool_call(item)) is None:
                 self._unreadable_tools = True
                 continue
             called.at_ms = self.now_ms()
             self.emit(called)
-            for event in consequences(called):
-                if isinstance(event, Ended):
-                    endings.append(event)
-                else:
-                    self.emit(event)
-        return endings
+            self.follow(called)
 
 
 def read_tool_call(item: Any) -> ToolCall | None:

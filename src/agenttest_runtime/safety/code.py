@@ -2,11 +2,15 @@
 
 import shlex
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from agenttest_runtime.definitions.workspace import Workspace
-from agenttest_runtime.errors import DefinitionError, NotAllowedError, shorten
+from agenttest_runtime.errors import AgentTestError, DefinitionError, Fault, NotAllowedError, shorten
 
 
 def permit_command(workspace: Workspace, command: list[str]) -> None:
@@ -17,24 +21,38 @@ def permit_command(workspace: Workspace, command: list[str]) -> None:
         )
 
 
+def module_listed(workspace: Workspace, module: str) -> bool:
+    return any(module == entry or module.startswith(f"{entry}.") for entry in workspace.config.allow.python)
+
+
 def import_allowed(workspace: Workspace, target: str) -> Any:
     """The object that `module:name` names, provided that [allow] python lists the module or its package."""
     module, _, name = target.partition(":")
     if not name.isidentifier():
         raise DefinitionError(f"'{target}' does not name a Python object. Write it like my_package.agent:make_agent.")
-    allowed = workspace.config.allow.python
-
-    def listed(dotted: str) -> bool:
-        return any(dotted == entry or dotted.startswith(f"{entry}.") for entry in allowed)
-
-    if not listed(module):
+    if not module_listed(workspace, module):
         raise NotAllowedError(f"The module {module} may not be imported. Add it to [allow] python in agenttest.toml.")
     if str(workspace.root) not in sys.path:
         sys.path.append(str(workspace.root))
     try:
         found = getattr(import_module(module), name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise DefinitionError(f"Could not load {target}: {shorten(f'{type(error).__name__}: {error}')}.") from None
-    if not listed(origin := getattr(found, "__module__", None) or module):  # such as an imported `os.system`
+    if not module_listed(
+        workspace, origin := getattr(found, "__module__", None) or module
+    ):  # such as an imported `os.system`
         raise NotAllowedError(f"{target} comes from {origin}. Add that to [allow] python in agenttest.toml.")
     return found
+
+
+@contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """An exception from the agent's own code is the agent's trouble."""
+    try:
+        yield
+    except AgentTestError:
+        raise
+    except (Exception, SystemExit) as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        said = shorten(f"{type(error).__name__}: {error}").rstrip(".")
+        raise Fault("agent", f"{what} raised {said} ({Path(frame.filename).name}, line {frame.lineno}).") from None

@@ -1,0 +1,1 @@
+"""Running a LiveKit `Agent` in this process, in text."""

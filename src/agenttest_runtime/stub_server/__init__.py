@@ -1,0 +1,1 @@
+"""The server that a deployed agent's tools point to during a test."""
