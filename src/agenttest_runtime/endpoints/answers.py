@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
@@ -35,6 +35,7 @@ class Answer:
     """For a stream, its content is the events' data, one a line."""
     events: list[Event] | None
     sent_at: float
+    ended_at: float = field(default_factory=time.monotonic)
 
 
 def media_type(headers: httpx2.Headers) -> str:
