@@ -160,6 +160,9 @@ def without(record, *keys):
         ([*OPENING, {"content": "Hi"}], "no `role` in message 3"),
         ([{"role": "user"}], "no `content` in message 1"),
         ([{"role": "narrator", "content": "Hi"}], "unknown role 'narrator'"),
+        (json.dumps(vapi_call()).replace('"bot"', '"robot"'), "unknown role 'robot'"),
+        (json.dumps(retell_call()).replace('"agent"', '"robot"'), "unknown role 'robot'"),
+        (json.dumps(CALLS["elevenlabs"]()).replace('"agent"', '"robot"'), "unknown role 'robot'"),
         ({"colour": "red"}, "its keys: colour"),
         ({"general_prompt": "You book."}, "import_agent"),
         (json.dumps(OPENAI)[:-30], "not valid JSON"),
@@ -195,6 +198,7 @@ def test_any_damage_gives_a_call_or_a_sentence(export):
     [
         ("Date: 3 May\n\nAgent: {0}\nCaller: {1}\nAgent: {2}", [None] * 3),
         ("\ufeff**AI:** {0}\r\n\r\n**User**: {1}\r\nassistant : {2}\r\n", [None] * 3),
+        ("Agent: {0}\n\x1b[32mCaller: {1}\x1b[0m\nAgent: {2}", [None] * 3),
         ("Agent: {0}\nZoë Núñez: {1}\nAgent: {2}", [None] * 3),
         ("[0:01] Agent: {0}\n[00:04.5] Customer: {1}\n[1:00:08] Agent: {2}", [1000, 4500, 3_608_000]),
         ("Agent (0:01): {0}\nCaller (0:04): {1}\nAgent (0:08): {2}", [1000, 4000, 8000]),

@@ -54,6 +54,11 @@ def speaker_of(label: str) -> Speaker | None:
     return _SPEAKERS.get(label.strip().casefold())
 
 
+def unknown_role(role: object) -> Unreadable:
+    """Leaving out what such a speaker said would make it another conversation."""
+    return Unreadable(f"has a turn with the unknown role '{shorten(str(role), 40)}'. Export it again, unedited.")
+
+
 def millis(seconds: Any) -> int | None:
     if seconds is None:
         return None

@@ -28,7 +28,7 @@ REQUESTS_AT_ONCE = 5
 
 
 class CallImport:
-    """Work that takes a request or a transcription for each call stops after `seconds`, and can be asked for again."""
+    """It stops after `seconds`. Asked for again, it passes quickly over what it has kept, and goes on."""
 
     def __init__(self, runtime: Runtime, agent: str, seconds: float | None) -> None:
         self.kept: list[tuple[str, str, bool]] = []
@@ -96,7 +96,7 @@ class CallImport:
             self._skip(problem)
 
     async def _keep_all(self, calls: Iterator[Call]) -> None:
-        while batch := await asyncio.to_thread(lambda: list(islice(calls, BATCH))):
+        while (batch := await asyncio.to_thread(lambda: list(islice(calls, BATCH)))) and not self._out_of_time():
             await self._keep(batch)
 
     async def _keep(self, batch: list[Call]) -> None:

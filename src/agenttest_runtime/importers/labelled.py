@@ -18,6 +18,7 @@ _LINE = re.compile(
 _CUE = re.compile(rf"({_CLOCK} --> {_CLOCK}).*")
 _VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^>]{1,40})>")
 _STM = re.compile(r"\S+ \S+ (\S+) (\d+\.\d+) (\d+\.\d+) (?:<[^>]*> )?(.*)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m|\ufeff")
 _NOT_SPOKEN = ("system", "tool")
 
 
@@ -58,7 +59,7 @@ def add_labelled(builder: CallBuilder, text: str, agent_speaker: str | None = No
 
 def _plain_lines(text: str) -> list[tuple[str, str | None]]:
     """Each line as `Label: text`, with the times of the subtitle or segment that it opens."""
-    raw = [line for line in (" ".join(line.split()) for line in text.lstrip("\ufeff").splitlines()) if line]
+    raw = [line for line in (" ".join(line.split()) for line in _COLOUR.sub("", text).splitlines()) if line]
     cues = [_CUE.fullmatch(line) for line in raw]
     lines: list[tuple[str, str | None]] = []
     for line, before, cue, after in zip(raw, [None, *cues], cues, [*cues[1:], None], strict=False):

@@ -10,6 +10,7 @@ from agenttest_runtime.importers.building import (
     moment,
     part,
     speaker_of,
+    unknown_role,
 )
 
 NAME = "an ElevenLabs conversation"
@@ -71,6 +72,8 @@ def _add(builder: CallBuilder, entry: Entry) -> None:
         builder.presses(text)
     elif speaker := speaker_of(entry["role"]):
         builder.says(speaker, text, start_ms=at)
+    elif text:
+        raise unknown_role(entry["role"])
     for item in entry.get("tool_calls") or ():
         builder.calls({"name": item["tool_name"], "arguments": item.get("params_as_json")}, item.get("request_id"), at)
     for item in entry.get("tool_results") or ():

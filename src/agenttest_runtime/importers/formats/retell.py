@@ -12,6 +12,7 @@ from agenttest_runtime.importers.building import (
     moment,
     part,
     speaker_of,
+    unknown_role,
 )
 from agenttest_runtime.importers.labelled import add_labelled
 
@@ -104,3 +105,5 @@ def _add(builder: CallBuilder, entry: Entry) -> None:
     elif role == "tool_call_result":
         failed = entry.get("successful") is False
         builder.returns(entry.get("tool_call_id"), entry.get("content"), failed=failed, at_ms=at)
+    elif role != "transfer_target" and "words" in entry:
+        raise unknown_role(role)

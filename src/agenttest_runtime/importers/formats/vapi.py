@@ -12,6 +12,7 @@ from agenttest_runtime.importers.building import (
     moment,
     part,
     speaker_of,
+    unknown_role,
 )
 from agenttest_runtime.importers.labelled import add_labelled
 
@@ -93,6 +94,8 @@ def _add(builder: CallBuilder, message: Entry) -> None:
     elif role == "tool_call_result":
         error = message.get("error")
         builder.returns(message.get("toolCallId"), error or message.get("result"), failed=bool(error), at_ms=at)
+    elif role not in ("system", "tool_calls", "tool") and message.get("message") and not message.get("toolCalls"):
+        raise unknown_role(role)
     for item in message.get("toolCalls") or ():
         made = builder.calls(item, item.get("id"), at)
         if made and (made.name == "endCall" or item.get("type") == "endCall"):
