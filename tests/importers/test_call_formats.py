@@ -138,6 +138,11 @@ def test_tool_evidence_is_incomplete_where_some_may_be_missing(read, export):
     assert not read(export)[0].tools_complete
 
 
+def test_a_key_among_the_variables_is_not_kept(read):
+    [call] = read(retell_call() | {"retell_llm_dynamic_variables": {"name": "Al", "crm_api_key": "hunter2"}})
+    assert call.metadata["variables"] == {"name": "Al"}
+
+
 def test_keys_that_follow_one_another_are_one_entry(read):
     export = retell_call()
     export["transcript_with_tool_calls"] += [{"role": "dtmf", "digit": key} for key in "0112#9"]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from agenttest_runtime.definitions.request import HttpRequest
 from agenttest_runtime.errors import AgentTestError, Fault, NotAllowedError, NotFoundError, shorten
@@ -35,7 +35,7 @@ class Api:
     async def post(self, path: str, body: Any) -> "Response":
         return await self._send("POST", path, json=body)
 
-    async def _send(self, method: str, path: str, **options: Any) -> "Response":
+    async def _send(self, method: Literal["GET", "POST"], path: str, **options: Any) -> "Response":
         if not self._base_url.lower().startswith(("http://", "https://")):
             raise AgentTestError(f"'{shorten(self._base_url, 60)}' is not {self.vendor}'s URL. Start it with https://.")
         spec = HttpRequest.model_construct(method=method, url=self._base_url + path, headers=self._headers)

@@ -44,8 +44,7 @@ async def add_platform_tools(attempt: "Attempt", platform: Platform) -> None:
     call = attempt.call
     starts = sorted(turn.start_ms or 0 for turn in call.turns)
     for made in theirs.tool_calls:
-        before = theirs.turns[made.turn - 1] if made.turn else None
-        at = made.at_ms if made.at_ms is not None else before and before.end_ms
+        at = theirs.turns[made.turn - 1].end_ms if made.at_ms is None and made.turn else made.at_ms
         made.turn = min(made.turn, len(starts)) if at is None else bisect_right(starts, at)
     call.tool_calls, call.tools_complete = theirs.tool_calls, theirs.tools_complete
     call.metadata["platform_call"] = theirs.external_id

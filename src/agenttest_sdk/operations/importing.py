@@ -59,7 +59,7 @@ class ImportOperations(Operations):
         ] = None,
         base_url: str | None = None,
         secret: Annotated[
-            str | None, Field(pattern=r"^\w{1,64}$", description="The API key's name, never its value.")
+            str | None, Field(pattern=r"^[A-Z0-9_]{1,64}$", description="The API key's name, never its value.")
         ] = None,
         overwrite: bool = False,
     ) -> ImportedAgent:
@@ -153,7 +153,7 @@ class ImportOperations(Operations):
 
     def _files_in(self, paths: Sequence[str | Path]) -> list[Path]:
         """The files that were named, and those in the folders that were."""
-        found = []
+        found: list[Path] = []
         for path in map(self._path, paths):
             inside = (each for each in sorted(path.rglob("*")) if each.is_file())
             shown = (each for each in inside if not any(p.startswith(".") for p in each.relative_to(path).parts))

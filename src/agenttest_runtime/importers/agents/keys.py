@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 _NAMED_AS_KEY = re.compile(
-    r"(?i)secret|passw|credential|signature|authoriz|api.?key|access.?key|token$|(?:^|[_-])(?:key|auth|sig|pwd|code)$"
+    r"(?i)secret|passw|credential|signature|authoriz|api.?key|access.?key|token$|(?:^|[_-])(?:key|auth|sig|pwd)$"
 )
 _LOOKS_LIKE_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]*[A-Za-z0-9]{12}[\w+/=.~-]*|[0-9a-f-]{36}")
 _IN_PROSE = re.compile(
@@ -18,9 +18,12 @@ _SCHEME = re.compile(r"(?i)(?:bearer|basic|token) +")
 SHORTEST = 8  # replacing anything shorter throughout would garble ordinary words
 
 
+def named_as_key(name: str) -> bool:
+    return bool(_NAMED_AS_KEY.search(name))
+
+
 def is_key(name: str, value: object) -> bool:
-    named = _NAMED_AS_KEY.search(name) and not name.lower().endswith(("_code", "termination_key"))
-    return isinstance(value, str) and bool(value) and bool(named or _LOOKS_LIKE_KEY.fullmatch(value[:300]))
+    return isinstance(value, str) and bool(value) and bool(named_as_key(name) or _LOOKS_LIKE_KEY.fullmatch(value[:300]))
 
 
 class Keys:
@@ -50,7 +53,7 @@ class Keys:
         elif isinstance(export, list):
             for value in export:
                 self.find_in(value, name)
-        elif isinstance(export, str) and _NAMED_AS_KEY.search(name) and not name.lower().endswith("code"):
+        elif isinstance(export, str) and named_as_key(name):
             self._remember(_SCHEME.sub("", export), name)
 
     def _remember(self, value: str, hint: str) -> None:

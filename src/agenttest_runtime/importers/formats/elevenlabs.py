@@ -60,7 +60,7 @@ def read(record: Entry) -> Call:
         platform="elevenlabs",
         agent_id=record.get("agent_id"),
         caller_number=part(facts, "phone_call").get("external_number") or given.get("system__caller_id"),
-        variables={name: value for name, value in given.items() if not name.startswith(("system__", "secret__"))},
+        variables={name: value for name, value in given.items() if not name.startswith("system__")},
         summary=part(record, "analysis").get("transcript_summary"),
     )
     return builder.finish(lists_tools=bool(record["transcript"]))

@@ -84,7 +84,7 @@ def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | N
         if not any(key in message for key in (*_TEXT, "parts", "tool_calls", "function_call", "audio")):
             raise Unreadable(f"has no `content` in message {number}. Export it with its text.")
         content = first_of(message, *_TEXT, "parts") or part(message, "audio").get("transcript")
-        blocks = content if isinstance(content, list) else [content]
+        blocks: list[Any] = content if isinstance(content, list) else [content]
         spoken: list[Any] = []
         for block in blocks:
             kind = str(block.get("type")) if isinstance(block, dict) else ""

@@ -42,7 +42,7 @@ class PlatformClient(ABC):
     async def agent(self, agent_id: str) -> Entry:
         """The agent's setup with all that it refers to, shaped like its export."""
 
-    async def get(self, path: str, name: str | None = None, **params: Any) -> Any:
+    async def get(self, path: str, name: str | None = None, /, **params: Any) -> Any:
         """`name` is an id, which is the last part of the path."""
         last = "" if name is None else "/" + quote(name, safe="").replace(".", "%2E")
         return (await self.api.get(path + last, params)).json()

@@ -23,7 +23,7 @@ class ElevenLabs(CallsClient):
         cursor = None
         asked: set[object] = set()
         while True:
-            page = await self.get("/v1/convai/conversations", None, cursor=cursor, **query)
+            page = await self.get("/v1/convai/conversations", cursor=cursor, **query)
             yield [Listed(item["conversation_id"]) for item in page["conversations"]]
             if not page["has_more"]:
                 return
