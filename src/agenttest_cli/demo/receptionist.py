@@ -1,7 +1,7 @@
 """A dental clinic's receptionist, made of rules. It stands where a language model would, so the demo needs no key."""
 
 import re
-from collections.abc import Collection, Generator
+from collections.abc import Callable, Collection, Generator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,7 @@ class Use:
 
 
 Dialogue = Generator[Say | Use, Any, Any]
+Tool = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
 def clinic_tool(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -96,9 +97,10 @@ def _slot(heard: str) -> tuple[str, int] | None:
 
 
 class Deployed:
-    """One conversation with the receptionist, which runs the clinic's tools itself."""
+    """One conversation with the receptionist, which calls its tools itself."""
 
-    def __init__(self, faults: Collection[str] = (PLANTED_BUG,)) -> None:
+    def __init__(self, faults: Collection[str] = (PLANTED_BUG,), tool: Tool = clinic_tool) -> None:
+        self._tool = tool
         self._receptionist = Receptionist(faults)
         self._dialogue: Dialogue | None = None
         self.ended = False
@@ -111,7 +113,7 @@ class Deployed:
         while not self.ended:
             act, given = self._dialogue.send(given), None
             if isinstance(act, Use):
-                given = clinic_tool(act.name, act.arguments)
+                given = self._tool(act.name, act.arguments)
                 used.append({"name": act.name, "arguments": act.arguments, "result": given})
                 self.ended = act.name == "end_call"
             else:

@@ -16,15 +16,23 @@ _EXPLANATION = (
     "That failure is the planted bug: the receptionist cancels a visit without asking who is calling. "
     "The line marked > is the tool call that came too early."
 )
+_SPOKEN = """\
+  spoken:                     # the receptionist on a Twilio media stream; its tools point to the stub server
+    type: stream
+    url: ws://127.0.0.1:{port}/media
+    parameters: {{tools: "{{{{stub_url}}}}"}}
+    stub_server: true
+"""
 
 
 class DemoResult(Record):
     workspace: str
     as_expected: bool = True
     runs: list[RunSummary] = []
+    report: str | None = None
 
 
-def write_workspace(folder: Path, port: int) -> None:
+def write_workspace(folder: Path, port: int, stream_port: int | None = None) -> None:
     """Refuses a folder that holds anything but an earlier demo, since its files would be replaced."""
     settings, mark = folder / "agenttest.toml", (_FILES / "agenttest.toml").read_bytes().splitlines()[0]
     if (
@@ -34,10 +42,13 @@ def write_workspace(folder: Path, port: int) -> None:
     ):
         raise AgentTestError(f"{folder} already holds other files. Name a new folder for the demo.")
     for file in _FILES.rglob("*.*"):
-        write_atomically(folder / file.relative_to(_FILES), file.read_text(encoding="utf-8").replace("PORT", str(port)))
+        text = file.read_text(encoding="utf-8")
+        if stream_port and file.name == "agent.yaml":
+            text += _SPOKEN.format(port=stream_port)
+        write_atomically(folder / file.relative_to(_FILES), text.replace("PORT", str(port)))
 
 
-async def tour(client: AsyncAgentTest, quiet: bool) -> DemoResult:
+async def tour(client: AsyncAgentTest, quiet: bool, voice: bool = False) -> DemoResult:
     result = DemoResult(workspace=str(client.workspace.root))
 
     async def run(title: str, via: str, tests: list[str]) -> None:
@@ -59,4 +70,9 @@ async def tour(client: AsyncAgentTest, quiet: bool) -> DemoResult:
         "deployed",
         ["books-a-cleaning", "gives-opening-hours"],
     )
+    if voice:
+        if not quiet:
+            say("\nCalling the receptionist, in real time. This takes about half a minute.")
+        await run("The same tests as spoken calls, on a media stream", "spoken", ["admits-a-failed-booking", _BUGGY])
+    result.report = (await client.make_report(result.runs[-1 if voice else 0].run_id, save=True)).file
     return result

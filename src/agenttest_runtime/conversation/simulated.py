@@ -27,7 +27,9 @@ _OUT_OF_ROLE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SAYS_PRESSING = re.compile(
-    r"^\W*(?:(?:ok|okay|sure)\W+)?(?:I(?:'m| am|'ll| will)? )?press(?:ing|es)? (\w+|[*#])\W*$", re.IGNORECASE
+    r"^\W*(?:(?:ok|okay|sure)\W+)?(?:I(?:'m| am|'ll| will)? |let me )?press(?:ing|es)? (\w+|[*#])"
+    r"(?: now)?(?: (?:for|to) [\w ]+)?[^\w?]*$",
+    re.IGNORECASE,
 )
 _KEY_NAMES = {"star": "*", "pound": "#", "hash": "#"} | {
     name: str(digit)
@@ -89,6 +91,8 @@ class SimulatedCaller(Caller):
     async def _move(self, call: Call, task: str, may_pass: bool = False) -> Move:
         heard = [{"you" if turn.speaker == "caller" else "agent": turn.text} for turn in call.turns]
         request = "<conversation>\n" + "\n".join(map(fenced, heard)) + f"\n</conversation>\n\n{task}"
+        if call.channel == "audio":
+            request += "\n\n" + prompt("caller_phone")
         correction, problem = "", None
         for _ in range(TRIES):
             try:

@@ -34,7 +34,7 @@ _RECORDS = re.compile(
 _ABSENT = re.compile(
     r"\b(?:no ?one|nobody) is available\b|\b(?:can't|cannot|unable to|not available to) (?:take|answer) (?:your|the) call"
     r"|\b(?:can't|cannot) (?:come|get) to the phone|\bleave (?:us |me )?(?:a|your) (?:\w+ )?(?:message|name)\b"
-    r"|\bthe (?:person|number|subscriber) (?:at extension|you (?:are calling|have called|are trying to reach))"
+    r"|\bthe (?:person|number|subscriber) (?:at extension|you (?:are calling|have called|are trying to))"
     r"|^(?:[\w'.-]+ ){0,3}is (?:currently )?(?:un|not )available\W*$"
 )
 _NO_NUMBER = re.compile(

@@ -43,12 +43,12 @@ async def load_models(scope: Scope) -> Recogniser:
     @asynccontextmanager
     async def load() -> AsyncIterator[Recogniser]:
         voices = list((await _voices_of(scope)).values())
-        yield await aside(_load, voices, speech_settings(scope.runtime.workspace))
+        yield await aside(load_speech, voices, speech_settings(scope.runtime.workspace))
 
     return await scope.shared.get("speech models", load)
 
 
-def _load(voices: list[Voice], settings: Speech) -> Recogniser:
+def load_speech(voices: list[Voice], settings: Speech) -> Recogniser:
     SpeechDetector().push(key_tones("1", RATE))
     for voice in voices:
         load_voice(voice, settings)
