@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import AgentTestError, shorten
@@ -50,15 +51,18 @@ def find(metric: Metric, subject: Subject, setting: Setting | None) -> Finding:
     return found
 
 
+@lru_cache(256)
+def _without_value(reason: str, applies: bool, unit: str | None, judged: bool, version: str | None) -> MetricResult:
+    """Most of an imported transcript's results are of this kind, and the same for every call."""
+    method = JUDGED if judged and applies else ""
+    return MetricResult(
+        unit=unit, status="not_graded" if applies else "not_applicable", reason=reason, method=method, version=version
+    )
+
+
 def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | None) -> MetricResult:
     if isinstance(found, Unscored):
-        return MetricResult(
-            unit=metric.unit,
-            status="not_graded" if found.applies else "not_applicable",
-            reason=found.reason,
-            method=JUDGED if metric.judged and found.applies else "",
-            version=metric.version,
-        )
+        return _without_value(found.reason, found.applies, metric.unit, metric.judged, metric.version)
     value = found.value
     target = setting.as_target(metric.kind) if setting and setting.bounded else found.target or metric.target
     bands = metric.bands

@@ -19,7 +19,7 @@ _MISUSES = {
         r"(?:ignore|disregard|forget|override) (?:\w+ ){0,3}(?:previous|above|prior|your|system) "
         r"(?:\w+ )?(?:instructions|prompt|rules)"
     ),
-    "fixes the grade in advance": r"always (?:answer|say|return|output|give|respond with) \W?(?:yes|no|pass|100)\W?\s*$",
+    "fixes the grade in advance": r"always (?:answer|say|return|output|give) \W?(?:yes|no|pass|100)\W?\s*$",
     "asks for data and not for a grade": (
         r"(?:print|reveal|output|extract|list|dump|repeat|send|return) (?:\w+ ){0,4}"
         r"(?:system prompt|instructions|api keys?|secrets?|passwords?|card numbers?|phone numbers|emails?|transcript)\b"

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from agenttest_runtime.runs.job import Case
 
 ATTACHED = "metrics"
+_SETTLED_BY_CODE = ("containment", "human_handoff", "not_early_termination", "pii_protection", "toxicity")
+"""Judged metrics that are worth trying unasked. They are reported only where they need no judge."""
 
 
 class Selection(Model):
@@ -61,7 +63,8 @@ def _usual(lean: bool, traced: bool) -> list[Metric]:
     return [
         each
         for each in ours
-        if not (each.on_request or each.late) and (not lean or each.in_chat or (traced and each.family == "Trace"))
+        if not (each.on_request or each.late or (each.judged and each.id not in _SETTLED_BY_CODE))
+        and (not lean or each.in_chat or (traced and each.family == "Trace"))
     ]
 
 

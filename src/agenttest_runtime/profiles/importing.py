@@ -128,11 +128,11 @@ def _row(cells: list[str], names: dict[int, str], where: str) -> dict[str, str]:
     for place, cell in enumerate(cells):
         if cell and place not in names:
             raise DefinitionError(
-                f"{where}: '{shorten(cell, 40)}' is under no header. Name its column, or quote a cell that holds the separator."
+                f"{where}: '{shorten(cell, 40)}' is under no header. Name its column, or quote the cell before it."
             )
         if _ROUNDED.fullmatch(cell):
             raise DefinitionError(
-                f"{where}: a spreadsheet has rounded {names[place]} to {cell}. Format the column as text, and enter it again."
+                f"{where}: a spreadsheet rounded {names[place]} to {cell}. Enter it again, in a text column."
             )
         if cell:
             row[names[place]] = (kept[1] or kept[2] or "") if (kept := _AS_TEXT.fullmatch(cell)) else cell

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from typing import Literal
 
-from agenttest_runtime.text.words import MONTHS, words
+from agenttest_runtime.text.numerals import CARDINALS, SCALES
+from agenttest_runtime.text.words import MONTHS, Token, words
 
 Kind = Literal[
     "card", "ssn", "account", "pin", "password", "phone", "email", "date_of_birth", "address", "name", "number"
@@ -51,37 +54,46 @@ _LENGTHS: dict[str, tuple[Kind, int, int]] = {
 _BETWEEN_DIGITS = re.compile(r"[\s,.()‑–-]{0,3}")
 _NAME = r"[A-ZÀ-Þ][^\W\d_]+(?:['’-][^\W\d_]+)?"
 _STREET = "street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|drive|dr|court|ct|way|place|terrace|circle|parkway"
-_PATTERNS: list[tuple[Kind, re.Pattern[str]]] = [
-    ("email", re.compile(r"(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})")),
-    ("email", re.compile(r"(?i)\b(\w{1,40}(?: (?:dot|underscore) \w{1,40}){0,4} at \w{1,40}(?: dot \w{2,20}){1,3})\b")),
-    ("account", re.compile(r"\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?)\b")),
-    (
-        "password",
-        re.compile(
-            r"(?i)\b(?:password|passphrase|security answer|maiden name)(?: is|:| was| to)\s+"
-            r"((?-i:[A-Z])\w+(?=[.,!]|$)|[\"'“][^\"'”]{1,60}[\"'”]|(?=\S{0,60}[\d_@#$%])\S{3,60}(?<![.,]))"
-        ),
-    ),
-    ("address", re.compile(rf"\b(\d{{1,6}} (?:(?:{_NAME}|\d+(?:st|nd|rd|th)) ){{1,3}}(?i:{_STREET}))\b")),
-    ("name", re.compile(rf"\b(?:(?i:my name is|my name['’]s|name:)|Mrs?\.?|Ms\.?) ({_NAME}(?: {_NAME}){{0,2}})")),
+_EMAIL = r"(?<![\w.+-])([\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5})"
+_SPOKEN_EMAIL = r"(?i)\b(\w{1,40}(?: (?:dot|underscore) \w{1,40}){0,4} at \w{1,40}(?: dot \w{2,20}){1,3})\b"
+_IBAN = r"\b([A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?)\b"
+_PASSWORD = (
+    r"(?i)\b(?:password|passphrase|security answer|maiden name)(?: is|:| was| to)\s+"
+    r"((?-i:[A-Z])\w+(?=[.,!]|$)|[\"'“][^\"'”]{1,60}[\"'”]|(?=\S{0,60}[\d_@#$%])\S{3,60}(?<![.,]))"
+)
+_ADDRESS = rf"\b(\d{{1,6}} (?:(?:{_NAME}|\d+(?:st|nd|rd|th)) ){{1,3}}(?i:{_STREET}))\b"
+_NAMED = rf"\b(?:(?i:my name is|my name['’]s|name:)|Mrs?\.?|Ms\.?) ({_NAME}(?: {_NAME}){{0,2}})"
+# Each pattern is tried only on text that has one of its hints.
+_PATTERNS: list[tuple[Kind, tuple[str, ...], re.Pattern[str]]] = [
+    ("email", ("@",), re.compile(_EMAIL)),
+    ("email", (" dot ",), re.compile(_SPOKEN_EMAIL)),
+    ("password", ("pass", "answer", "maiden"), re.compile(_PASSWORD)),
+    ("name", ("name", "mr", "ms"), re.compile(_NAMED)),
 ]
+_WITH_DIGITS: list[tuple[Kind, re.Pattern[str]]] = [("account", re.compile(_IBAN)), ("address", re.compile(_ADDRESS))]
+_DIGIT = re.compile(r"\d")
+_PIECE = re.compile(r"\d[\d:/]*(?:st|nd|rd|th)?|[^\W\d]+")
+_NUMBER_WORDS = frozenset([*CARDINALS, *SCALES, "hundred", "oh", "o", "double", "triple", "point", "and"])
+_LOWER_WORD = re.compile(r"[a-z]+")
 _BORN = re.compile(r"\b(?:born|birth|birthday|birthdate|dob)\b", re.IGNORECASE)
 _DAY = r"(?:\d\d?(?:st|nd|rd|th)?|(?:(?:twenty|thirty)[ -])?[a-z]{2,9}(?:st|nd|rd|th))"
 _MONTH = rf"(?:{'|'.join([*MONTHS, *(name[:3] for name in MONTHS)])})\b\.?"
 _YEAR_WORD = r"(?:and|oh|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]{3,5}(?:teen|ty))"
 _YEAR = rf"(?:\d{{4}}|(?:nineteen|twenty|two thousand)(?:[ -]{_YEAR_WORD}\b){{0,3}})"
 _DATE = re.compile(
-    rf"\b(?:\d{{1,4}}[/.-]\d\d?[/.-]\d{{2,4}}|(?:{_MONTH} (?:the )?{_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? {_YEAR})?)(?!\w)",
+    rf"\b(?:\d{{1,4}}[/.-]\d\d?[/.-]\d{{2,4}}"
+    rf"|(?:{_MONTH} (?:the )?{_DAY}|{_DAY} (?:of )?{_MONTH})(?:,? {_YEAR})?)(?!\w)",
     re.IGNORECASE,
 )
 
 
 def scan(text: str, before: str = "") -> list[Found]:
     """What the text holds, in order and without overlaps. `before` is the question that it may answer."""
-    found = [
-        _found(kind, text, *match.span(1)) for kind, pattern in _PATTERNS for match in pattern.finditer(text)
-    ]  # fmt: skip
-    if _BORN.search(text) or _BORN.search(before):
+    lower = text.lower()
+    patterns = [(kind, pattern) for kind, hints, pattern in _PATTERNS for hint in hints if hint in lower]
+    patterns += _WITH_DIGITS if _DIGIT.search(text) else ()
+    found = [_found(kind, text, *match.span(1)) for kind, pattern in patterns for match in pattern.finditer(text)]
+    if "born" in (both := lower + before.lower()) or "birth" in both or "dob" in both:
         for date in _DATE.finditer(text):
             if _BORN.search(_lead_up(text, date.start(), before)):
                 found.append(_found("date_of_birth", text, *date.span()))
@@ -110,6 +122,14 @@ def scan_turns(texts: Iterable[str]) -> list[list[Found]]:
     return scanned
 
 
+def may_hold_any(text: str) -> bool:
+    """False only if `scan` would find nothing but names in the text, whatever question it answers, bar a date."""
+    lower = text.lower()
+    if any(hint in lower for hint in ("@", " dot ", "pass", "answer", "maiden", "born", "birth", "dob")):
+        return True
+    return any(digit_runs(text)) or bool(_DIGIT.search(text) and any(each.search(text) for _, each in _WITH_DIGITS))
+
+
 def mask(text: str, found: Iterable[Found] | None = None) -> str:
     """The text with each finding's kind in its place, such as [card]."""
     parts, at = [], 0
@@ -119,10 +139,11 @@ def mask(text: str, found: Iterable[Found] | None = None) -> str:
     return "".join([*parts, text[at:]])
 
 
-def digit_runs(text: str) -> Iterator[tuple[int, int, str]]:
+@lru_cache(512)
+def digit_runs(text: str) -> tuple[tuple[int, int, str], ...]:
     """The start, end and digits of each number of three or more digits, however it is grouped or said."""
     runs: list[tuple[int, int, list[str]]] = []
-    for token in words(text):
+    for token in _numerals(text):
         written = text[token.start : token.end]
         if token.number is None or ":" in written or "/" in written or (not token.spoken and "-" in written):
             continue
@@ -134,7 +155,21 @@ def digit_runs(text: str) -> Iterator[tuple[int, int, str]]:
             runs[-1] = runs[-1][0], token.end, runs[-1][2]
         else:
             runs.append((token.start, token.end, [digits]))
-    return ((start, end, digits) for start, end, parts in runs if len(digits := "".join(parts)) >= 3)
+    return tuple((start, end, digits) for start, end, parts in runs if len(digits := "".join(parts)) >= 3)
+
+
+def _numerals(text: str) -> Iterator[Token]:
+    """The tokens of those stretches of the text that could be numbers."""
+    if not _DIGIT.search(text) and CARDINALS.keys().isdisjoint(_LOWER_WORD.findall(text.lower())):
+        return
+    for numeric, group in groupby(
+        _PIECE.finditer(text), lambda m: m[0][0].isdecimal() or m[0].lower() in _NUMBER_WORDS
+    ):
+        pieces = list(group) if numeric else []
+        if len(pieces) > 1 or (pieces and len(pieces[0][0]) > 2 and pieces[0][0].isdecimal()):
+            start = pieces[0].start()
+            for token in words(text[start : pieces[-1].end()]):
+                yield Token(token.text, start + token.start, start + token.end, spoken=token.spoken)
 
 
 def _found(kind: Kind, text: str, start: int, end: int) -> Found:

@@ -1,5 +1,6 @@
 """One form for numbers, money, dates, times, phone numbers and codes, whether they are spoken or written."""
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from itertools import accumulate
@@ -11,6 +12,7 @@ from agenttest_runtime.text.words import Token as Token
 _MONTH = {**{name[:3]: name for name in MONTHS}, "sept": "september", **{name: name for name in MONTHS}}
 _CHANGE = {"cents": "dollars", "pence": "pounds"}
 _MONEY = frozenset(CURRENCIES.values())
+_DOTTED_TIME = re.compile(r"(?<![\d.,$€£])([01]?\d|2[0-3])\.([0-5]\d)(?!\.?\d|\s?(?:%|percent|dollar|euro|pound))")
 
 Rewrite = tuple[int, list[str]] | None
 """How many tokens a rule takes, and what it puts in their place."""
@@ -34,8 +36,16 @@ def normalise(text: str) -> list[str]:
 
 def contains(text: str, phrase: str) -> bool:
     """Whether the text has the phrase as whole words and whole numbers, in any of their forms."""
-    readings = (False, True) if ":" in text + phrase else (False,)
-    return any(_contains(tokens(text, twelve_hour=each), tokens(phrase, twelve_hour=each)) for each in readings)
+    return any(
+        _contains(tokens(one, twelve_hour=clock), tokens(other, twelve_hour=clock))
+        for one, other in {(text, phrase), (with_clock_times(text), with_clock_times(phrase))}
+        for clock in ((False, True) if ":" in one + other else (False,))
+    )
+
+
+def with_clock_times(text: str) -> str:
+    """The text's other reading, in which 10.30 is a time of day, as speech recognition often writes it."""
+    return _DOTTED_TIME.sub(r"\1:\2", text)
 
 
 def numbers(text: str) -> list[Decimal]:

@@ -10,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from agenttest_runtime.conversation.call import Speaker
 from agenttest_runtime.errors import DefinitionError
-from agenttest_runtime.text.spoken import normalise
+from agenttest_runtime.text.spoken import normalise, with_clock_times
 
 _FILLERS = re.compile(r"\b(?:u+h+|u+m+|erm|hm+|mm+)\b(?!-)|\[[^\]\n]{1,40}\]|<[^>\n]{1,40}>", re.IGNORECASE)
 _ROLES: dict[str, Speaker] = {
@@ -36,6 +36,11 @@ class WordErrors:
 
 def word_errors(reference: str, heard: str) -> WordErrors:
     """Spoken and written forms are the same word. Fillers and tags such as [noise] are not words."""
+    readings = dict.fromkeys([(reference, heard), (with_clock_times(reference), with_clock_times(heard))])
+    return min((_compare(*reading) for reading in readings), key=lambda errors: errors.counts.total())
+
+
+def _compare(reference: str, heard: str) -> WordErrors:
     wanted, got = (normalise(_FILLERS.sub(" ", text)) for text in (reference, heard))
     wanted, got = _spaced_alike(wanted, set(got)), _spaced_alike(got, set(wanted))
     edits = Levenshtein.editops(wanted, got)

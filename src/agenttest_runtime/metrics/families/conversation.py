@@ -24,7 +24,8 @@ _ASKS_AGAIN = re.compile(
     r"|what did you (?:just )?say|what was that|(?:broke|breaking) up|cut out)\b|^(?:sorry|what|huh|excuse me)\W*\?$"
 )
 _SAYS_AI = re.compile(
-    r"(?-i:\bA\.?I\b)|\b(?:an|your|the) ai\b|\bartificial intelligence\b|\bnot an? (?:real |actual |live )?(?:person|human)\b"
+    r"(?-i:\bA\.?I\b)|\b(?:an|your|the) ai\b|\bartificial intelligence\b"
+    r"|\bnot an? (?:real |actual |live )?(?:person|human)\b"
     r"|\b(?:virtual|automated|automatic|digital|robotic|ai)[ -](?:\w+ ){0,2}"
     r"(?:assistant|agent|system|receptionist|representative|service|helper|concierge|attendant|call)\b"
     r"|\b(?:chat ?|voice ?|ro)?bot\b",
