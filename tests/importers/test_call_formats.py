@@ -225,6 +225,33 @@ def test_labelled_text(read, text, times):
     assert (said(call.turns), [turn.start_ms for turn in call.turns]) == (TURNS, times)
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        'Call ID,Speaker,Text\n1,Agent,"{0}"\n2,Caller,Hi\n1,Caller,"{1}"\n\n1,Agent,{2}\n',
+        "\ufeffconversation_id;role;content\r\n1;bot;{0}\r\n1;user;{1}\r\n;;\r\n1;bot;{2}\r\n2;user;Hi",
+        'Call ID,Cost,Transcript\n1,0.1,"Agent: {0}\nUser: {1}\nAgent: {2}"\n2,0.1,User: Hi',
+    ],
+)
+def test_spreadsheets(read, table):
+    calls = read(table.format(GREETING, ASKS, BOOKED), "calls.csv")
+    assert [said(call.turns) for call in calls] == [TURNS, [("caller", "Hi")]]
+
+
+@pytest.mark.parametrize(
+    ("table", "names"),
+    [
+        ("Calls in May\nspeaker,text", "its first line: Calls in May"),
+        ("speaker,text\nagent,Hello, you", "more cells than columns on line 2"),
+        ('speaker,text\nagent,"Hello', "not valid CSV"),
+        ("speaker,text\n", "no rows"),
+    ],
+)
+def test_an_unclear_spreadsheet_is_refused(read, table, names):
+    with pytest.raises(AgentTestError, match=names):
+        read(table, "calls.csv")
+
+
 def test_a_colon_inside_a_turn_starts_no_turn():
     turns = read_labelled("Caller: What do I owe?\nAgent: Here it is.\nTotal: $40\nDue at 10:30", "call.txt")
     assert said(turns) == [("caller", "What do I owe?"), ("agent", "Here it is.\nTotal: $40\nDue at 10:30")]

@@ -13,6 +13,7 @@ from agenttest_runtime.errors import AgentTestError, shorten
 from agenttest_runtime.importers.building import Entry, Unreadable, reading
 from agenttest_runtime.importers.formats import elevenlabs, livekit, messages, retell, vapi
 from agenttest_runtime.importers.records import documents, opened, parsed
+from agenttest_runtime.importers.tables import records_in
 
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[{\["]|\]\s*$))')
 _TRACE_START = re.compile(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"resource_?[sS]pans"')
@@ -112,6 +113,9 @@ def _records(path: Path, skip: Callable[[Unreadable], None]) -> Iterator[tuple[s
             raise Unreadable("is empty. Export it again.")
         if "\0" in start:
             raise UnicodeError
+        if path.suffix.lower() in (".csv", ".tsv"):
+            yield from ((f"{path.name}:{line}", record) for line, record in records_in(file))
+            return
         if not _JSON_START.match(start) and path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
             yield path.name, {"transcript": file.read()}
             return

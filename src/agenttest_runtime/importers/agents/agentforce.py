@@ -57,11 +57,11 @@ def _action(action: Entry, draft: Draft) -> str:
     if inputs is None:
         draft.leave_out(f"The parameters of {action['name']}, which are in its input/schema.json.")
     else:
-        typed = {
-            name: {**each, "type": _TYPES.get(each.get("lightning:type"), "string")}
+        typed = {  # a prompt template's inputs are named like Input:id, which model providers refuse
+            name.replace(":", "_"): {**each, "type": _TYPES.get(each.get("lightning:type"), "string")}
             for name, each in part(inputs, "properties").items()
         }
-        inputs = {**inputs, "properties": typed}
+        inputs = {"properties": typed, "required": [name.replace(":", "_") for name in inputs.get("required", ())]}
     return draft.tool(action["name"], action.get("description"), inputs)
 
 
