@@ -66,6 +66,47 @@ def test_shared_topics_are_followed_and_missing_ones_named(sdk, saved, folder):
     assert "Topics and actions that are named but not defined: FAQ." in result.not_carried_over
 
 
+SCRIPT = """\
+# A shop
+config:
+   developer_name: "Shop"
+system:
+   messages:
+      welcome: "Hi: \\"you\\"!"
+   instructions: "You help."
+start_agent router:
+   reasoning:
+      actions:
+         begin: @utils.transition to @subagent.orders
+            description: "They ask about an order"
+subagent orders:
+   actions:
+      # The only one
+      find_order:
+         inputs:
+            "Input:ids": list[integer]
+               is_required: True
+   reasoning:
+      instructions: ->
+         | First: use {!@actions.find}.
+      actions:
+         find: @actions.find_order
+"""
+
+
+def test_agent_script(sdk, saved, folder):
+    saved(SCRIPT, "app/Shop/Shop.agent")
+    saved("<AiAuthoringBundle/>", "app/Shop/Shop.bundle-meta.xml")
+    _, agent = imported(sdk, folder)
+    assert agent["greeting"] == 'Hi: "you"!'
+    assert agent["prompt"] == (
+        "You help.\n\n## Topic: router\n- Go to orders (begin): They ask about an order\n\n"
+        "## Topic: orders\nFirst: use find.\nTools for this topic: find"
+    )
+    ids = {"Input_ids": {"type": "array", "items": {"type": "integer"}}}
+    assert agent["tools"][0]["parameters"] == {"type": "object", "properties": ids, "required": ["Input_ids"]}
+
+
 def test_a_cut_off_file_is_named(sdk, saved, folder):
     saved(xml("GenAiPlannerBundle", TOPIC)[:-40], PLANNER)
     with pytest.raises(AgentTestError, match=r"Shop.genAiPlannerBundle is not valid XML"):

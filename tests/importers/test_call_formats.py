@@ -241,7 +241,7 @@ def test_spreadsheets(read, table):
 @pytest.mark.parametrize(
     ("table", "names"),
     [
-        ("Calls in May\nspeaker,text", "its first line: Calls in May"),
+        ("Calls in May\nspeaker,text", "it starts: Calls in May"),
         ("speaker,text\nagent,Hello, you", "more cells than columns on line 2"),
         ('speaker,text\nagent,"Hello', "not valid CSV"),
         ("speaker,text\n", "no rows"),

@@ -23,7 +23,7 @@ def records_in(file: TextIO) -> Iterator[tuple[int, Entry]]:
         by_turn = not set(columns).isdisjoint(_SPEAKER) and not set(columns).isdisjoint(_TEXT)
         if not by_turn and "transcript" not in columns:
             raise Unreadable(
-                f"has no `speaker` and `text` columns and no `transcript` column (its first line: {shorten(first, 80)})."
+                f"has no `speaker` and `text` columns and no `transcript` column (it starts: {shorten(first, 80)})."
                 " Put the column names on the first line."
             )
         for cells in reader:

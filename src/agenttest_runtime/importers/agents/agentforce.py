@@ -46,6 +46,10 @@ def read(export: Entry, draft: Draft) -> None:
         if not export["topics"]:
             raise Unreadable(f"names topics whose files are missing: {', '.join(missing)}. Add the GenAiPlugin files.")
         draft.leave_out(f"Topics and actions that are named but not defined: {', '.join(missing)}.")
+    if export.get("scripted"):
+        draft.leave_out(
+            "The script's logic. Conditions in instructions stay as text; variables and hooks are left out."
+        )
     if not export.get("greeting"):
         draft.leave_out("The greeting, which is in the bot version's file. Set `greeting`.")
     draft.leave_out("Routing by topic: the topics are sections of one prompt, with every tool on offer throughout.")
@@ -58,7 +62,10 @@ def _action(action: Entry, draft: Draft) -> str:
         draft.leave_out(f"The parameters of {action['name']}, which are in its input/schema.json.")
     else:
         typed = {  # a prompt template's inputs are named like Input:id, which model providers refuse
-            name.replace(":", "_"): {**each, "type": _TYPES.get(each.get("lightning:type"), "string")}
+            name.replace(":", "_"): {
+                **each,
+                "type": each.get("type") or _TYPES.get(each.get("lightning:type"), "string"),
+            }
             for name, each in part(inputs, "properties").items()
         }
         inputs = {"properties": typed, "required": [name.replace(":", "_") for name in inputs.get("required", ())]}

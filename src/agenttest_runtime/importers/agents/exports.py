@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agenttest_runtime.errors import shorten
-from agenttest_runtime.importers.agents import agentforce, elevenlabs, retell, vapi
+from agenttest_runtime.importers.agents import agent_script, agentforce, elevenlabs, retell, vapi
 from agenttest_runtime.importers.agents.draft import Draft
 from agenttest_runtime.importers.building import Entry, Unreadable, part, reading
 from agenttest_runtime.importers.records import opened, parsed
@@ -17,12 +17,11 @@ def export_in(paths: Sequence[Path]) -> tuple[str, Any]:
     """What to call the files, and the export that they hold."""
     if any(map(agentforce.is_metadata, paths)):
         return "The Agentforce planner", agentforce.gathered(paths)
+    paths = [path for path in paths if path.suffix == ".agent"] or paths
     if len(paths) > 1:
         raise Unreadable(f"An agent is one export, and {len(paths)} files were named. Import them one at a time.")
     with reading(paths[0].name), opened(paths[0]) as file:
-        if paths[0].suffix == ".agent":
-            raise Unreadable("is Agent Script. Publish it, and import the GenAiPlannerBundle that Salesforce makes.")
-        return paths[0].name, parsed(file.read())
+        return paths[0].name, (agent_script.export_of if paths[0].suffix == ".agent" else parsed)(file.read())
 
 
 def read_agent(export: Any, agent: str, source: str) -> tuple[Entry, Draft]:
