@@ -37,7 +37,7 @@ _TAG = ";tag=agent[call_number]"
 _INVITED = """<recv request="INVITE" rrs="true"><action>
 <ereg regexp=".*" search_in="hdr" header="From:" assign_to="caller"/>
 <ereg regexp=".*" search_in="hdr" header="To:" assign_to="callee"/>
-<log message="invited[$callee] from[$caller]"/>
+<log message="invited[$callee] from[$caller] at [clock_tick]"/>
 </action></recv>"""
 _ACKNOWLEDGED = '<recv request="ACK"/>'
 
@@ -122,3 +122,8 @@ def notes(exchange, name):
     """One line for each call that was `invited`, `answered` or `ended` by the other side."""
     file = exchange.folder / f"{name}.notes"
     return file.read_text().splitlines() if file.exists() else []
+
+
+def invited_at(exchange, name):
+    """In seconds, on SIPp's clock."""
+    return [int(note.split()[-1]) / 1000 for note in notes(exchange, name) if note.startswith("invited")]

@@ -10,8 +10,10 @@ a tone. It prints a line of JSON for each stretch of sound that it heard.
 import argparse
 import asyncio
 import json
+import math
 import socket
 import struct
+from pathlib import Path
 
 import numpy as np
 
@@ -82,7 +84,11 @@ async def serve_rooms(names, file):
 
     reply = reply_of(file, 16000)
     server = agents.AgentServer(
-        job_executor_type=agents.JobExecutorType.THREAD, load_fnc=lambda: 0, host="127.0.0.1", port=0
+        job_executor_type=agents.JobExecutorType.THREAD,
+        load_fnc=lambda: 0,
+        load_threshold=math.inf,
+        host="127.0.0.1",
+        port=0,
     )
     server.on("worker_registered", lambda *_: print("ready", flush=True))
 
@@ -100,6 +106,7 @@ async def serve_rooms(names, file):
         await job.room.local_participant.publish_track(track, rtc.TrackPublishOptions(source=microphone))
         stream = rtc.AudioStream.from_participant(participant=caller, track_source=microphone, sample_rate=16000)
         job.add_shutdown_callback(stream.aclose)
+        job.add_shutdown_callback(source.aclose)
         if "leaves_after" in settings:
             asyncio.get_running_loop().call_later(settings["leaves_after"], job.shutdown)
         async for event in stream:
@@ -111,7 +118,7 @@ async def serve_rooms(names, file):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--reply")
+    parser.add_argument("--reply", type=Path)
     parser.add_argument("kind", choices=["rtp", "worker"])
     parser.add_argument("settings", nargs="+")
     given = parser.parse_args()

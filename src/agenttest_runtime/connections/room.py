@@ -23,6 +23,7 @@ class RoomSpec(AudioSpec):
     agent_name: str = Field("", description="The worker's agent_name. Leave it out for a worker that has none.")
     metadata: Json = Field(None, description="The job's metadata. It takes {{conversation_id}} and {{vars.name}}.")
     attributes: dict[str, str] = Field({}, description="Our participant's attributes, with the same placeholders.")
+    calls_per_second: float = Field(1, gt=0, le=100, description="The fastest that the agent is dispatched.")
     join_timeout: float = Field(20, ge=1, le=600, description="Seconds for the agent to join and publish its voice.")
 
     def destination(self) -> str:

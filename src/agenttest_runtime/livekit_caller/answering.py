@@ -48,7 +48,8 @@ class AnsweringLine(PhoneLine):
         with asking_livekit(f"route {target} to us"):
             while not self._ending:
                 try:
-                    return await self._add_route(name, target, login)
+                    await self._add_route(name, target, login)
+                    return
                 except api.ServerError as error:
                     if "Conflicting" not in error.message:
                         raise
@@ -109,8 +110,7 @@ class AnsweringLine(PhoneLine):
 
         if spec.trigger:
             self._spawn(trigger())
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._settled.wait(), spec.call_timeout)
+        await self._settles_in(spec.call_timeout)
         if self._far_end:
             return
         if failed:
@@ -118,8 +118,8 @@ class AnsweringLine(PhoneLine):
         advice = "See its logs, check that the number leads to LiveKit, or raise call_timeout."
         raise NotConnected("no_answer", f"The agent did not call {target} within {spec.call_timeout:g} s. {advice}")
 
-    def _on_status(self, status: str, phone: rtc.Participant) -> None:
-        if status == "active" and not self._far_end:
+    def _on_attributes(self, changed: dict[str, str], phone: rtc.Participant) -> None:
+        if changed.get("sip.callStatus") == "active" and not self._far_end:
             self._far_end = phone.identity
             self._call.metadata["livekit"] = {
                 "room": self._name,

@@ -2,14 +2,16 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
-from livekit import api, rtc
+from livekit import api
 
 from agenttest_runtime.livekit_caller.line import NO_AGENT
 from agenttest_runtime.livekit_caller.outcomes import not_connected
 from agenttest_runtime.livekit_caller.phone import PhoneLine
-from agenttest_runtime.livekit_caller.switchboard import Switchboard, asking_livekit
+from agenttest_runtime.livekit_caller.switchboard import API_ERRORS, Switchboard, asking_livekit
 from agenttest_runtime.safety.dialling import Target
 
 
@@ -32,6 +34,7 @@ class DiallingLine(PhoneLine):
         self.dialled_at = time.monotonic()
         self._dial = asyncio.create_task(board.client.sip.create_sip_participant(request))
         self._dial.add_done_callback(lambda dial: dial.cancelled() or dial.exception())
+        self._spawn(self._watch_for_ringing(self._dial, request))
         with asking_livekit("place the call"):
             try:
                 placed = await asyncio.shield(self._dial)
@@ -59,8 +62,13 @@ class DiallingLine(PhoneLine):
         request.trunk.auth_username, request.trunk.auth_password = spec.login(runtime, target)
         return request
 
-    def _on_status(self, status: str, phone: rtc.Participant) -> None:
-        self._rang |= status == "ringing"
+    async def _watch_for_ringing(self, dial: asyncio.Task[Any], request: api.CreateSIPParticipantRequest) -> None:
+        """Only this tells a phone that nobody answers from a dead trunk. The room's own events can come too late."""
+        phone = api.RoomParticipantIdentity(room=request.room_name, identity=request.participant_identity)
+        while not self._rang and not (await asyncio.wait([dial], timeout=self._spec.ring_timeout / 8))[0]:
+            with suppress(*API_ERRORS):
+                known = await self._board.client.room.get_participant(phone)
+                self._rang = known.attributes.get("sip.callStatus") == "ringing"
 
     async def _hang_up(self, name: str) -> None:
         """A call that is still being placed would make the room again, so that is seen to its end first."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from livekit import api, rtc
 
 from agenttest_runtime.conversation.call import EndReason
-from agenttest_runtime.errors import Fault, shorten
+from agenttest_runtime.errors import Blame, Fault, shorten
 from agenttest_runtime.livekit_caller.clock import ArrivalClock
 from agenttest_runtime.livekit_caller.delay import DelayGauge, Path
 from agenttest_runtime.livekit_caller.janitor import delete_room
@@ -56,7 +56,7 @@ class LiveKitLine(Line):
         """Set once the far end is there, or can no longer come."""
         self._handset: Handset | None = None
         self._heard_until = 0.0
-        self._ending: tuple[EndReason, str | None] | None = None
+        self._ending: tuple[EndReason, str | None, Blame] | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     @abstractmethod
@@ -81,7 +81,8 @@ class LiveKitLine(Line):
         # The library's own tasks must see a connection through, so it is not cancelled: `close` waits for it.
         self._entering = asyncio.create_task(self._enter(room, token.to_jwt()))
         try:
-            await asyncio.wait_for(asyncio.shield(self._entering), _JOIN_SECONDS)
+            async with asyncio.timeout(_JOIN_SECONDS):
+                await asyncio.shield(self._entering)
         except Exception as error:  # the library raises plain exceptions
             raise Fault(
                 "line",
@@ -97,6 +98,12 @@ class LiveKitLine(Line):
         # With DTX the far end's buffer would drain in each pause, and the path's delay would keep changing.
         options = rtc.TrackPublishOptions(source=rtc.TrackSource.SOURCE_MICROPHONE, dtx=False, red=False)
         await room.local_participant.publish_track(track, options)
+
+    async def _settles_in(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._settled.wait()
+        return self._settled.is_set()
 
     def start(self, handset: Handset) -> None:
         self._handset, self._heard_until = handset, time.monotonic()
@@ -114,7 +121,7 @@ class LiveKitLine(Line):
                 raise Fault("line", f"LiveKit did not take the key {key} ({shorten(str(error), 120)}).") from None
 
     async def close(self) -> None:
-        self._handset, self._ending = None, self._ending or ("caller_hangup", None)
+        self._handset, self._ending = None, self._ending or ("caller_hangup", None, "line")
         for task in self._tasks:
             task.cancel()
         if self._name:
@@ -197,12 +204,8 @@ class LiveKitLine(Line):
     def _on_voice(self, participant: rtc.RemoteParticipant) -> None:
         """The far end can now be heard."""
 
-    def _on_attributes(self, changed: dict[str, str], participant: rtc.Participant) -> None:
-        if status := changed.get("sip.callStatus"):
-            self._on_status(status, participant)
-
-    def _on_status(self, status: str, phone: rtc.Participant) -> None:
-        """A phone call in the room is now dialing, ringing, active or over."""
+    def _on_attributes(self, changed: dict[str, str], phone: rtc.Participant) -> None:
+        """A participant has come, or its attributes have changed."""
 
     def _on_key(self, pressed: rtc.SipDTMF) -> None:
         if self._handset:
@@ -210,18 +213,19 @@ class LiveKitLine(Line):
 
     def _on_left(self, participant: rtc.RemoteParticipant) -> None:
         if participant.identity == self._far_end:
-            self._on_gone(participant.disconnect_reason)
+            is_agent = participant.kind == rtc.ParticipantKind.PARTICIPANT_KIND_AGENT
+            self._on_gone(participant.disconnect_reason, "agent" if is_agent else "line")
 
-    def _on_gone(self, why: rtc.DisconnectReason.ValueType | None) -> None:
+    def _on_gone(self, why: rtc.DisconnectReason.ValueType | None, blame: Blame = "line") -> None:
         if why in _ON_PURPOSE:
             self._end("agent_hangup")
         else:
             said = _Why.Name(why or _Why.UNKNOWN_REASON).lower().replace("_", " ")
-            self._end("dropped", f"The call was cut off without a hang-up (LiveKit says: {said}). See its logs.")
+            self._end("dropped", f"The call was cut off without a hang-up (LiveKit says: {said}). See the logs.", blame)
 
-    def _end(self, reason: EndReason, detail: str | None = None) -> None:
+    def _end(self, reason: EndReason, detail: str | None = None, blame: Blame = "line") -> None:
         if not self._ending:
-            self._ending = reason, detail
+            self._ending = reason, detail, blame
             self._settled.set()
             if self._handset:
-                self._handset.ended(reason, detail)
+                self._handset.ended(reason, detail, blame)

@@ -1,5 +1,6 @@
 """What a call that we place and a call that we answer have in common."""
 
+import asyncio
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -9,11 +10,13 @@ from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.livekit_caller.delay import PATHS
 from agenttest_runtime.livekit_caller.line import LiveKitLine
 from agenttest_runtime.templates import Values
+from agenttest_runtime.voice.line import Handset
 
 if TYPE_CHECKING:
     from agenttest_runtime.connections.sip import SipSpec
     from agenttest_runtime.runtime import Scope
 
+_AUDIO_SECONDS = 1
 _SPARE_SECONDS = 30
 _SILENT_SECONDS = 60  # some phones send nothing at all while they are quiet
 
@@ -29,6 +32,17 @@ class PhoneLine(LiveKitLine):
         self._values = values
         self._longest = timedelta(seconds=spec.ring_timeout + seconds + _SPARE_SECONDS)
         """LiveKit ends the call by then, even if this whole machine has gone."""
+
+    def start(self, handset: Handset) -> None:
+        super().start(handset)
+        self._spawn(self._require_audio())
+
+    async def _require_audio(self) -> None:
+        """What the agent says before LiveKit has connected its audio to us is lost, and that is not its fault."""
+        await asyncio.sleep(seconds := _AUDIO_SECONDS + self._spec.max_late_ms / 1000)
+        if not self._stream:
+            advice = "Place fewer calls at once, and check the SIP service's link to the server."
+            self._end("dropped", f"LiveKit gave us no audio in the {seconds:g} s after the answer. {advice}")
 
     def _media(self) -> api.SIPMediaConfig:
         return api.SIPMediaConfig(

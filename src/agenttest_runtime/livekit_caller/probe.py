@@ -3,6 +3,7 @@
 import numpy as np
 
 from agenttest_runtime.conversation.call import EndReason
+from agenttest_runtime.errors import Blame
 
 _BURST = 0.2
 _LOUD = 2000
@@ -11,19 +12,16 @@ _LOUD = 2000
 class Probe:
     """A handset that sends a burst of tone every `period` seconds, and notes when sounds begin to reach it."""
 
-    def __init__(self, rate: int, period: float = 1.5, *, silent: bool = False) -> None:
+    def __init__(self, rate: int, period: float = 1.5) -> None:
         self.sent: list[float] = []
         self.heard: list[float] = []
-        self.keys = ""
-        self.ending: tuple[EndReason, str | None] | None = None
         self._rate = rate
         self._period = round(period * rate)
         self._position = 0
         self._last_sound = 0.0
         tone = 8000 * np.sin(2 * np.pi * 440 * np.arange(round(_BURST * rate)) / rate)
         self._cycle = np.zeros(self._period, np.int16)
-        if not silent:
-            self._cycle[-len(tone) :] = tone
+        self._cycle[-len(tone) :] = tone
         self._onset = self._period - len(tone)
 
     def speak(self, samples: int, at: float) -> bytes:
@@ -43,10 +41,10 @@ class Probe:
         """Lines through LiveKit never take audio back."""
 
     def key(self, key: str) -> None:
-        self.keys += key
+        """Keys say nothing about the delay."""
 
-    def ended(self, reason: EndReason, detail: str | None = None) -> None:
-        self.ending = reason, detail
+    def ended(self, reason: EndReason, detail: str | None = None, blame: Blame = "line") -> None:
+        """A call that ends early shows as bursts that were never heard."""
 
 
 def lags_ms(sent: list[float], heard: list[float]) -> list[float]:

@@ -1,6 +1,5 @@
 """The line to an agent that LiveKit dispatches to our room."""
 
-import asyncio
 import time
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ from livekit import api, rtc
 
 from agenttest_runtime.livekit_caller.delay import PATHS
 from agenttest_runtime.livekit_caller.line import LiveKitLine
+from agenttest_runtime.livekit_caller.switchboard import Switchboard
 from agenttest_runtime.templates import Values, as_text, render_json, render_text
 from agenttest_runtime.voice.line import NotConnected
 
@@ -26,14 +26,14 @@ class RoomLine(LiveKitLine):
         spec = self._spec
         metadata = "" if spec.metadata is None else as_text(render_json(spec.metadata, self._values))
         attributes = {key: render_text(text, self._values) for key, text in spec.attributes.items()}
+        # A worker refuses a burst of jobs, since it counts each as a large load until it has measured it.
+        await (await Switchboard.of(self._scope)).pace(("agent", spec.agent_name), spec.calls_per_second)
         self.dialled_at = time.monotonic()
         await self._join([api.RoomAgentDispatch(agent_name=spec.agent_name, metadata=metadata)], attributes)
-        try:
-            await asyncio.wait_for(self._settled.wait(), spec.join_timeout)
-        except TimeoutError:
-            if not (self._room and self._room.remote_participants):
-                reason = f"No worker took the call for {spec.destination()} in {spec.join_timeout:g} s."
-                raise NotConnected("no_answer", f"{reason} Start the worker, or correct agent_name.") from None
+        if not await self._settles_in(spec.join_timeout) and not (self._room and self._room.remote_participants):
+            reason = f"No worker took the call for {spec.destination()} in {spec.join_timeout:g} s."
+            advice = "Check agent_name, and that the worker is running and not full."
+            raise NotConnected("no_answer", f"{reason} {advice}")
         if not self._stream:
             reason = "The agent joined the room and published no audio. See its logs."
             raise NotConnected("no_answer", reason, blame="agent")
