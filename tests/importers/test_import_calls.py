@@ -88,3 +88,20 @@ def test_tau_bench_keeps_every_turn_and_tool_call(sdk):
         assert [(m.name, m.arguments) for m in call.tool_calls] == [
             (u["name"], json.loads(u["arguments"])) for u in uses
         ]
+
+
+def test_a_recording_and_its_transcript_are_one_call_that_outlives_the_files(sdk, saved, folder):
+    data = shared_data("harper-valley")
+    wav = saved((data / "0002f70f7386445b.stereo.wav").read_bytes(), "calls/one.wav")
+    saved((data / "0002f70f7386445b.transcript.json").read_bytes(), "calls/one.json")
+    saved(b"not audio", "calls/two.wav")
+    first = sdk.import_calls("clinic", [wav.parent], transcribe=False)
+    assert [call.source for call in first.calls] == ["one.wav"]
+    assert "two.wav" in first.problems[0]
+    moved = wav.rename(folder.root / "renamed.wav")
+    assert sdk.import_calls("clinic", [moved], transcribe=False).already_there == 1
+    [copy] = (folder.root / ".agenttest" / "recordings").iterdir()
+    assert copy.read_bytes() == moved.read_bytes()
+    call = sdk.get_call(first.calls[0].call_id)
+    assert (call.turns[0].speaker, call.turns[0].text) == ("agent", "hello this is harper valley national bank")
+    assert call.metrics["average_latency"].value > 0

@@ -31,12 +31,16 @@ def calls(
     limit: Annotated[int, typer.Option(help="From the platform: the newest this many.")] = 100,
     agent_speaker: Annotated[str | None, typer.Option(help="The agent's label in a transcript.")] = None,
     agent_channel: Annotated[int | None, typer.Option(help="The agent's channel in a recording.")] = None,
+    transcribe: Annotated[bool, typer.Option(help="Transcribe recordings that have no transcript.")] = True,
     workspace: WorkspaceOption = None,
     json_output: JsonOption = False,
 ) -> None:
     """Import exports, message lists, traces, transcripts and recordings; with no file, the platform's calls."""
     result = with_client(
-        workspace, lambda client: client.import_calls(agent, files or None, since, limit, agent_speaker, agent_channel)
+        workspace,
+        lambda client: client.import_calls(
+            agent, files or None, since, limit, agent_speaker, agent_channel, transcribe
+        ),
     )
     if json_output:
         print_result(result, as_json=True)

@@ -10,13 +10,15 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from agenttest_runtime.analysis.job import FileJob
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
 from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.importers.building import Unfinished, Unreadable
 from agenttest_runtime.importers.files import read_calls, skipping
 from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
-from agenttest_runtime.metrics.scoring import grade_computed
+from agenttest_runtime.importers.recordings import analysed_and_copied, identity_of
+from agenttest_runtime.metrics.scoring import grade_computed, score_call
 from agenttest_runtime.metrics.selection import select as select_metrics
 from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.store import calls as stored_calls
@@ -42,6 +44,27 @@ class CallImport:
 
     async def from_files(self, paths: Sequence[Path], agent_speaker: str | None) -> None:
         await self._keep_all(read_calls(paths, agent_speaker, self._skip))
+
+    async def from_recording(self, job: FileJob) -> None:
+        if self._out_of_time():
+            return
+        try:
+            identity = await asyncio.to_thread(identity_of, Path(job.path))
+            if known := await self._known([identity]):
+                self.kept.append((known[identity], job.source or job.path, False))
+                return
+            job.selection = self._selection.model_dump(mode="json")
+            analysed = await asyncio.to_thread(analysed_and_copied, self._runtime.workspace, job)
+        except (AgentTestError, OSError) as error:
+            self.problems.append(str(error))
+            return
+        call = analysed.call
+        call.external_id = identity
+        async with self._runtime.scope() as scope:
+            grade = await score_call(call, scope, self._selection, agent=self._agent, computed=analysed.metrics)
+        finished = stored_calls.Finished(call, grade, stored_calls.Place(agent=self._agent))
+        [call_id] = await self._runtime.stored(stored_calls.add, [finished])
+        self.kept.append((call_id, call.source, call_id == call.id))
 
     async def from_platform(self, platform: Platform, since: datetime | None, limit: int) -> None:
         """The newest `limit` calls. Whatever came before a failure is kept."""

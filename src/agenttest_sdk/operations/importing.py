@@ -119,16 +119,29 @@ class ImportOperations(Operations):
         limit: Annotated[int, Field(ge=1, le=100_000, description="From the platform: the newest this many.")] = 100,
         agent_speaker: Annotated[str | None, Field(description="The agent's label in a transcript.")] = None,
         agent_channel: Annotated[int | None, Field(ge=0, description="Its channel in a recording.")] = None,
+        transcribe: bool = True,
     ) -> ImportedCalls:
         """Store and score finished conversations, once each: Vapi, Retell, ElevenLabs and LiveKit exports,
         OpenAI and Anthropic messages, OTLP traces, labelled text, recordings."""
+        from agenttest_runtime.analysis.job import FileJob
         from agenttest_runtime.importers.building import moment
         from agenttest_runtime.importers.keeping import CallImport
+        from agenttest_runtime.importers.recordings import recordings_among
 
         platform = self.workspace.read(Agent, agent).platform
         job = await asyncio.to_thread(CallImport, self.runtime, agent, patience(None))
         if paths is not None:
-            await job.from_files(await asyncio.to_thread(self._files_in, paths), agent_speaker)
+            files = await asyncio.to_thread(self._files_in, paths)
+            recordings = await asyncio.to_thread(recordings_among, files, agent_speaker)
+            transcripts = {path: self._path(beside) for path, beside in recordings.items() if beside}
+            taken = {*recordings, *transcripts.values()}
+            await job.from_files([path for path in files if path not in taken], agent_speaker)
+            speech = self.workspace.config.speech.dump() if transcribe else None
+            for path in recordings:
+                file = FileJob(path=str(path), source=path.name, speech=speech)
+                file.transcript = str(transcripts[path]) if path in transcripts else None
+                file.agent_channel, file.agent_speaker = agent_channel, agent_speaker
+                await job.from_recording(file)
         elif platform and platform.agent_id:
             await job.from_platform(platform, since and moment(since), limit)
         else:

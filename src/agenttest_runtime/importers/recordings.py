@@ -1,0 +1,44 @@
+"""A recording as an imported call. These functions block."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from agenttest_runtime.analysis.files import AUDIO_SUFFIXES, transcript_beside
+from agenttest_runtime.analysis.job import Analysed, FileJob, analyze_file
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.importers.files import read_calls
+from agenttest_runtime.store import recordings
+
+
+def recordings_among(paths: list[Path], agent_speaker: str | None) -> dict[Path, Path | None]:
+    """Each recording, with the file beside it if that is the transcript of one conversation."""
+    found = {path: transcript_beside(path) for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
+    return {
+        path: beside if beside and len(list(read_calls([beside], agent_speaker, lambda _: None))) == 1 else None
+        for path, beside in found.items()
+    }
+
+
+def identity_of(path: Path) -> str:
+    if not path.is_file():
+        raise AgentTestError(f"{path.name} cannot be read: there is no such file. Check the path.")
+    with path.open("rb") as file:
+        return f"audio:{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
+
+
+def analysed_and_copied(workspace: Workspace, job: FileJob) -> Analysed:
+    """The call keeps a copy of its own, so it outlives the user's file."""
+    analysed = Analysed.model_validate(analyze_file(job.model_dump(mode="json")))
+    call, path = analysed.call, Path(job.path)
+    if call.trouble:
+        raise AgentTestError(call.trouble.reason)
+    gaps = " ".join(call.metadata.get("gaps", ()))
+    if gaps and job.speech is not None and not any(turn.text for turn in call.turns if turn.kind != "keypad"):
+        # Once it was stored, no later import could add its words.
+        raise AgentTestError(f"{path.name} was not imported. {gaps} Or import it with transcribe off.")
+    if call.recording:
+        copy = shutil.copyfile(path, recordings.new_file(workspace, call.id + path.suffix.lower()))
+        call.recording.path = workspace.relative(copy)
+    return analysed
