@@ -7,6 +7,7 @@ from agenttest_runtime.conversation.call import KeyPress, Recording, Turn
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.grading.results import Grade
 from agenttest_sdk.surface import ASSISTANT, asked_by, size_of
+from tests.support.agents import SAYS_OK, only_call
 from tests.support.authoring import clinic, store, tool
 from tests.support.servers import uses
 
@@ -88,11 +89,14 @@ def test_counts_are_expected_only_where_every_tool_call_was_seen(folder, sdk):
     clinic(folder)
     partly = sdk.make_test_from_call(store(sdk, "caller: Hi", tool("find", {}), tools_complete=False))
     assert partly.test["checks"] == [{"type": "calls_tool", "tool": "find"}]
-    unseen = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello", tools_complete=False))
+    unseen = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello", tools_complete=False, channel="audio"))
     assert "checks" not in unseen.test
     assert unseen.test["criteria"]
     none = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello"))
     assert [check["type"] for check in none.test["checks"]] == ["never_calls_tool"] * 2
+    logged = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello", tools_complete=False))
+    assert (logged.test["checks"], none.notes) == (none.test["checks"], [])
+    assert "If it leaves them out" in logged.notes[0]
 
 
 def test_notes_warn_of_a_failed_call_and_of_a_connection_that_cannot_stub(folder, sdk):
@@ -164,3 +168,11 @@ def test_an_assistant_gets_a_short_reply_that_says_what_it_lacks(folder, sdk):
     assert list(short.test["tools"]) == ["book"]
     assert "stubs of find" in short.notes[0]
     assert sdk.get_definition("test", "clinic", short.id).definition["tools"] == whole.test["tools"]
+
+
+def test_an_attempt_at_a_test_keeps_that_tests_inputs(folder, sdk, models):
+    clinic(folder, variables=["plan"])
+    folder.test("gold", variables={"plan": "gold"}, caller={"number": "+15555550123"}, checks=SAYS_OK)
+    models.script("agent", "OK")
+    test = sdk.make_test_from_call(only_call(sdk).call_id, keep_personal_data=True).test
+    assert (test["variables"], test["caller"]["number"]) == ({"plan": "gold"}, "+15555550123")

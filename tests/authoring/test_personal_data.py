@@ -55,6 +55,7 @@ def test_one_value_has_one_stand_in_across_script_stubs_and_checks(folder, sdk):
         ("I live at 12 Birch Road", "address1", "12 Birch Road", "I live at 1 Example Street", "1 Example Street"),
         ("May Chen, flying May 20", "full_name", "May Chen", "Avery Ellison, flying May 20", "Avery Ellison"),
         ("order 5512340987 for $4821", "id", "5512340987", "order 5512340987 for $4821", "5512340987"),
+        ("my name is Avery", "first_name", "Avery", "my name is Avery-Jo", "Avery-Jo"),
         ("Hello", "created", 1714000000, "Hello", 1714000000),
     ],
 )

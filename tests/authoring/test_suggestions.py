@@ -8,6 +8,7 @@ from agenttest_runtime.authoring import queue
 from agenttest_runtime.authoring.suggestion import Suggestion
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
+from agenttest_sdk import AgentTest
 from agenttest_sdk.surface import ASSISTANT, asked_by, size_of
 from tests.support.agents import deploy, ok
 from tests.support.authoring import clinic, store, tagged, tool
@@ -202,3 +203,12 @@ def test_coaching_with_no_model_judges_the_call_by_the_note(folder, sdk):
         assert "Read the time back." in json.dumps(each.test["criteria"])
     assert sdk.coach_call(call_id, "Read the time back.").suggestions == []
     assert sdk.guard_change("clinic", "It offers Saturdays.").suggestions[0].test["caller"]["goal"]
+
+
+def test_the_queue_works_on_postgresql(team):
+    clinic(team)
+    with AgentTest(team) as sdk:
+        first = sdk.recommend_tests("clinic").suggestions[0]
+        sdk.review_suggestions("clinic", "dismiss", first.id)
+        sdk.review_suggestions("clinic", "undo", first.id)
+        assert sdk.review_suggestions("clinic", "accept_all").summary == "Saved 3 of 3."

@@ -5,13 +5,13 @@ from itertools import islice
 from typing import Any
 
 from agenttest_runtime.authoring import queue
-from agenttest_runtime.authoring.advisor import Advisor, Seen
+from agenttest_runtime.authoring.advisor import Advisor
+from agenttest_runtime.authoring.seen import recall
 from agenttest_runtime.authoring.suggestion import MOST_WAITING, Source, Suggestion
 from agenttest_runtime.authoring.target import Target
 from agenttest_runtime.authoring.work import start_work
 from agenttest_runtime.definitions.base import content_hash
 from agenttest_runtime.definitions.kinds.test import Test
-from agenttest_runtime.definitions.reading import validate
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.runtime import Runtime
@@ -29,11 +29,7 @@ def gather(database: Database, runtime: Runtime, target: Target, call_ids: list[
         raise DefinitionError(queue.FULL)
     if call_ids is None:
         call_ids = [row.id for row in calls.find(database, RECENT_CALLS, agent=target.name)]
-    seen = []
-    for stored in calls.get_many(database, call_ids):
-        case = database.snapshot(stored.place.case_hash) if stored.place.case_hash else {}
-        if stored.call.turns:
-            seen.append(Seen(stored.call, stored.grade, validate(Test, case["test"], "test") if case else None))
+    seen = [recall(database, stored) for stored in calls.get_many(database, call_ids) if stored.call.turns]
     tests = [each.value for each in runtime.workspace.read_all(Test, target.name).values() if each.value]
     return Advisor(target, tests, earlier, seen, runtime.models.name_for("caller") is not None)
 

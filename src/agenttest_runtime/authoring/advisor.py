@@ -7,18 +7,17 @@ from functools import cached_property
 from typing import Any
 
 from agenttest_runtime.authoring.copies import Originals
-from agenttest_runtime.authoring.draft import Draft, as_simulated, draft_from, own_words
+from agenttest_runtime.authoring.draft import Draft, draft_from
 from agenttest_runtime.authoring.gaps import Gap, find_gaps
 from agenttest_runtime.authoring.scenario import Scenario, as_test, briefing
-from agenttest_runtime.authoring.stand_ins import without_personal_data
+from agenttest_runtime.authoring.seen import Seen
+from agenttest_runtime.authoring.simulating import as_simulated, own_words
 from agenttest_runtime.authoring.suggestion import Source, Suggestion, suggestion_id
 from agenttest_runtime.authoring.target import Json, Target, cut, literal
-from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.conversation.transcript import as_data, fenced
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.reading import validate
 from agenttest_runtime.errors import DefinitionError, ModelError, shorten
-from agenttest_runtime.grading.evidence import find_quote
 from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.llm.gateway import MeteredModel
 from agenttest_runtime.record import Record
@@ -35,28 +34,6 @@ class Idea(Scenario):
 
 class Ideas(Record):
     tests: list[Idea]
-
-
-@dataclass
-class Seen:
-    """A call to learn from."""
-
-    original: Call
-    grade: Grade | None = None
-    test: Test | None = None
-    """The test that it was an attempt at."""
-
-    @cached_property
-    def call(self) -> Call:
-        return without_personal_data(self.original)[0]
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.grade and self.grade.status == "failed" and self.grade.blame == "agent")
-
-    def verified(self, quote: str) -> str | None:
-        """The quote, if those very words are in the call as it is stored."""
-        return cut(quote, 300) if find_quote(self.original, quote) and find_quote(self.call, quote) else None
 
 
 @dataclass
@@ -126,7 +103,8 @@ class Advisor:
         # A note asks for a test of its own, even where the caller's words are those of another.
         originals = Originals([] if note else [*self.tests, *self._pending])
         by_id = {seen.original.id: seen for seen in self.calls}
-        found, refusals = [], []
+        found: list[Suggestion] = []
+        refusals = []
         for idea in ideas:
             try:
                 test = as_test(idea, self.target)
@@ -182,7 +160,7 @@ class Advisor:
         suggestion = Suggestion(id=identity, name=test.name, source=source, reason=reason, test=test.dump())
         if seen:
             suggestion.call_id = seen.original.id
-            quotes = _telling_words(seen) if quote is None else [quote]
+            quotes = seen.telling_words() if quote is None else [quote]
             suggestion.quote = next(filter(None, map(seen.verified, quotes)), None)
         yield suggestion
 
@@ -198,12 +176,3 @@ def _what_failed(seen: Seen, grade: Grade) -> Json:
         return {**kept, "name": cut(f"As it failed: {seen.test.name}", 120)}
     faults = [f"{each.name}: {each.reason}" for each in grade.outcomes if each.status == "failed"] or [grade.reason]
     return {"criteria": [literal(f"The agent does not repeat this fault: {fault}", 500) for fault in faults[:5]]}
-
-
-def _telling_words(seen: Seen) -> Iterator[str]:
-    """The turns that a failure points to, and then the caller's."""
-    turns, outcomes = seen.original.turns, seen.grade.outcomes if seen.grade else []
-    blamed = [e.turn for each in outcomes if each.status == "failed" for e in each.evidence if e.turn is not None]
-    for index in [*blamed, *(index for index, _ in seen.original.said_by("caller")[:5])]:
-        if index < len(turns):
-            yield " ".join(turns[index].text.split()[:25])

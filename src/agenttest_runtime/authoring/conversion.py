@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from agenttest_runtime.authoring.draft import Draft, as_simulated, draft_from, own_words
+from agenttest_runtime.authoring.draft import Draft, draft_from
+from agenttest_runtime.authoring.simulating import as_simulated, own_words
 from agenttest_runtime.authoring.stand_ins import without_personal_data
 from agenttest_runtime.authoring.target import Target
 from agenttest_runtime.conversation.call import Call
@@ -34,7 +35,10 @@ async def convert(call: Call, target: Target, scope: Scope, caller: CallerKind, 
         call, replaced = await asyncio.to_thread(without_personal_data, call)
     draft = await asyncio.to_thread(draft_from, call, target)
     if replaced:
-        draft.notes.append(f"Stand-ins replace {replaced}. Ids and other free text are as they were: read them over.")
+        draft.notes.append(
+            f"Stand-ins replace {replaced}; ids and other free text are as they were. "
+            "If the agent must find the real values, pass keep_personal_data."
+        )
     if caller == "simulated":
         draft.test = as_simulated(draft.test, *await _person(call, draft, scope))
     test = validate(Test, draft.test, "draft")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from agenttest_runtime.authoring.target import Json, Target, cut, literal
+from agenttest_runtime.authoring.target import Json, Target, literal
 from agenttest_runtime.conversation.call import Call, KeyPress, ToolCall, Turn
 from agenttest_runtime.conversation.transcript import entries
 from agenttest_runtime.definitions.caller import MAX_STEPS
@@ -16,6 +16,7 @@ from agenttest_runtime.errors import DefinitionError, shorten
 from agenttest_runtime.templates import as_text
 
 MAX_STUB_CHARACTERS = 300_000
+TOO_LARGE = "[a result that is too large to keep]"
 LONGEST_LINE = 4000
 FALLBACK_CRITERION = "The agent deals with what the caller asked for, or says clearly why it cannot."
 
@@ -80,16 +81,17 @@ def draft_from(call: Call, target: Target) -> Draft:
     said = "\n".join(move.keys or move.text for move in moves)
     checks = [_calls_tool(name, calls, said, call.tools_complete) for name, calls in by_tool.items()]
     endings = [check for check in _endings(call) if whole and fits(f"the check {check['type']}", checks=[check])]
-    if not made and call.tools_complete:
+    if not made and (call.tools_complete or (call.channel == "chat" and call.source not in ("test", "talk"))):
         checks = [{"type": "never_calls_tool", "tool": tool.name} for tool in target.bundle.agent.tools]
         checks = [check for check in checks if not target.refusal(checks=[check])]
+        if checks and not call.tools_complete:
+            notes.append("The log shows no tool call, so none is expected. If it leaves them out, replace the checks.")
     if len(checks) + len(endings) > MAX_CHECKS:
         notes.append(f"A test holds {MAX_CHECKS} checks, so the draft keeps the earlier ones.")
     checks = [*checks[: max(0, MAX_CHECKS - len(endings))], *endings[:MAX_CHECKS]]
 
-    opening = next((move.text for move in moves if move.text), "Keypad call")
     test = {
-        "name": literal(shorten(opening, 70), 120),
+        "name": literal(shorten(first_request(moves), 70), 120),
         "description": f"Made from {call.id} of {call.started_at:%Y-%m-%d}.",
         "caller": caller,
         "variables": variables,
@@ -101,6 +103,12 @@ def draft_from(call: Call, target: Target) -> Draft:
     if not checks:
         notes.append("The call shows nothing that code can check, so the draft has a general criterion. Sharpen it.")
     return Draft({key: value for key, value in test.items() if value}, notes, moves)
+
+
+def first_request(moves: list[Move]) -> str:
+    """What the caller first said that is more than a greeting."""
+    said = [move.text for move in moves if move.text] or [f"Keys {moves[0].keys}"]
+    return next((text for text in said if len(text.split()) > 2), said[0])
 
 
 def _follow(call: Call) -> tuple[list[Move], list[ToolCall], bool]:
@@ -152,7 +160,7 @@ def _stubs(by_tool: dict[str, list[ToolCall]], notes: list[str]) -> Json:
         results = [each.result for each in calls if each.error is None and each.result is not None]
         while len(results) > 1 and as_text(results[-1]) == as_text(results[-2]):  # the last response repeats anyway
             results.pop()
-        if (size := len(as_text(results))) > room:
+        if (size := len(as_text(results))) > room or TOO_LARGE in results:
             notes.append(f"The results of {name} are too large to save, so it answers with an empty result.")
         elif results:
             room -= size
@@ -179,21 +187,3 @@ def _endings(call: Call) -> Iterator[Json]:
         yield {"type": "sets_variable", "variable": name}
     if call.disposition:
         yield {"type": "ends_with_disposition", "disposition": call.disposition}
-
-
-def as_simulated(test: Json, persona: str, goal: str) -> Json:
-    """The same test with a simulated caller, who words things afresh, so that counts and arguments may differ."""
-    script = test["caller"]["script"]
-    caller = {key: value for key, value in test["caller"].items() if key != "script"}
-    caller |= {"persona": literal(persona, 4000), "goal": literal(goal, 1000)}
-    caller["max_turns"] = min(MAX_STEPS, max(20, 2 * len(script)))
-    checks = [{k: v for k, v in c.items() if k not in ("times", "arguments")} for c in test.get("checks", ())]
-    return {**test, "caller": caller, **({"checks": checks} if checks else {})}
-
-
-def own_words(moves: list[Move]) -> tuple[str, str]:
-    """A persona and a goal made only of what the caller said."""
-    lines = [f"- (on the keypad) {move.keys}" if move.keys else f"- {shorten(move.text, 600)}" for move in moves]
-    request = next((move.text for move in moves if len(move.text.split()) > 3), moves[0].text or moves[0].keys)
-    persona = "\n".join(["You are the person who said these things in an earlier call, and know only them:", *lines])
-    return persona, f'Get what you asked for then, and make the same choices. You began: "{cut(request, 800)}"'

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Literal
 
+from agenttest_runtime.authoring.target import call_inputs
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.conversation.callers import Caller
 from agenttest_runtime.conversation.events import Ended
@@ -15,7 +16,7 @@ from agenttest_runtime.definitions.caller import Step
 from agenttest_runtime.errors import NotAllowedError
 from agenttest_runtime.runs.job import Attempt, Case
 from agenttest_runtime.runs.observer import observers_of
-from agenttest_runtime.runtime import Runtime
+from agenttest_runtime.runtime import Runtime, Scope
 
 IDLE_SECONDS = 900.0
 IDLE_SECONDS_ON_A_CALL = 120.0
@@ -29,9 +30,7 @@ class Talk(Caller):
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.call = Call(source="talk", metadata={"variables": dict(case.test.variables)})
-        if case.test.caller.number:
-            self.call.metadata["caller_number"] = case.test.caller.number
+        self.call = Call(source="talk", metadata=call_inputs(case.test))
         self.state: State = "agent_busy"
         self.asked: str | None = None
         self._idle = IDLE_SECONDS_ON_A_CALL if case.abilities.audio else IDLE_SECONDS
@@ -68,14 +67,14 @@ class Talk(Caller):
         self.asked = None
         return self._steps.popleft().keypad if answered and self._steps[0].keypad else None
 
-    async def hold(self, runtime: Runtime, run_id: str | None = None) -> None:
+    async def hold(self, scope: Scope, run_id: str | None = None) -> None:
         """Hold the conversation, and store it however it ends."""
         from agenttest_runtime.runs.lease import reserve_calls
         from agenttest_runtime.store import calls
 
-        call, case = self.call, self.case
+        call, case, runtime = self.call, self.case, scope.runtime
         try:
-            async with runtime.scope() as scope, AsyncExitStack() as observing:
+            async with scope, AsyncExitStack() as observing:
                 if run_id:
                     await reserve_calls(runtime, run_id, 1, all_or_nothing=True)
                 attempt = Attempt(case, scope, call, run_id)
@@ -120,7 +119,9 @@ async def talks_of(runtime: Runtime) -> dict[str, Talk]:
     return await runtime.shared.get("talks", _no_talks)
 
 
-async def begin(runtime: Runtime, case: Case) -> Talk:
+async def begin(scope: Scope, case: Case) -> Talk:
+    """Start a conversation in the background, which then owns `scope`."""
+    runtime = scope.runtime
     talks = await talks_of(runtime)
     if len(talks) >= MOST_OPEN:
         for call_id in [call_id for call_id, talk in talks.items() if talk.state == "ended"]:
@@ -135,8 +136,8 @@ async def begin(runtime: Runtime, case: Case) -> Talk:
             return {"call_id": talk.call.id, "status": "error" if talk.call.trouble else "incomplete"}
 
         where = {"agent": case.agent_name, "via": case.via}
-        await start_work(runtime, lambda run_id: talk.hold(runtime, run_id), verdict, kind="talk", **where)
+        await start_work(runtime, lambda run_id: talk.hold(scope, run_id), verdict, kind="talk", **where)
     else:
-        runtime.start(talk.call.id, talk.hold(runtime))
+        runtime.start(talk.call.id, talk.hold(scope))
     talks[talk.call.id] = talk
     return talk

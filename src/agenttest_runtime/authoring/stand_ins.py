@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from agenttest_runtime.authoring.draft import MAX_STUB_CHARACTERS, TOO_LARGE
 from agenttest_runtime.authoring.substitutes import Substitutes
-from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.conversation.call import Call, ToolCall
 from agenttest_runtime.errors import spelling
+from agenttest_runtime.templates import as_text
 from agenttest_runtime.text.personal import Kind, scan, scan_turns
 
 _WHOSE = "first|last|full|given|family|middle|sur|customer|patient|caller|contact|passenger|guest|member|client|holder"
@@ -28,6 +30,7 @@ _INTRODUCTION = re.compile(rf"\b(?:I['’]m|I am|[Tt]his is) ({_FULL_NAME})\b")
 def without_personal_data(call: Call) -> tuple[Call, str]:
     """A copy of the call, and the kinds of data that were replaced in it, in words."""
     known = Substitutes()
+    call = call.model_copy(update={"tool_calls": [_of_usable_size(made) for made in call.tool_calls]})
     for turn, found in zip(call.turns, scan_turns(turn.text for turn in call.turns), strict=True):
         for each in found:
             known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
@@ -58,6 +61,11 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
         "metadata": _swapped(about, swap),
     }
     return call.model_copy(update=changes), ", ".join(kind.replace("_", " ") for kind in sorted(known.kinds))
+
+
+def _of_usable_size(made: ToolCall) -> ToolCall:
+    """A result that no test could hold is not worth scanning."""
+    return made.model_copy(update={"result": TOO_LARGE}) if len(as_text(made.result)) > MAX_STUB_CHARACTERS else made
 
 
 def _leaves(value: Any, key: str = "", *, named_by_caller: bool = False) -> Iterator[tuple[str, str]]:

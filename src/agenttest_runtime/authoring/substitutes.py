@@ -51,8 +51,7 @@ class Substitutes:
         elif kind == "name":
             for word in _WORD.findall(text.lower()):
                 if len(word) > 1 and word not in ("mr", "mrs", "ms", "dr"):
-                    round, place = divmod(len(self._names), len(_NAMES))
-                    self._names.setdefault(word, _NAMES[place] + (_NAMES[round % len(_NAMES)].lower() if round else ""))
+                    self._names.setdefault(word, _name_unlike(word, len(self._names)))
         elif kind == "date_of_birth":
             self._learn_birth(text)
         elif kind in ("address", "password"):
@@ -134,6 +133,13 @@ class Substitutes:
                     *match.span(),
                     made_up.lower() if word.islower() else made_up.upper() if word.isupper() else made_up,
                 )
+
+
+def _name_unlike(word: str, serial: int) -> str:
+    """Another name for each serial: the listed ones, and then compounds of them."""
+    more, place = divmod(serial, len(_NAMES))
+    name = _NAMES[place] + (_name_unlike("", more - 1).lower() if more else "")
+    return f"{name}-Jo" if name.lower() == word else name
 
 
 def _number_like(digits: str, kind: Kind, serial: int) -> str:

@@ -70,6 +70,12 @@ def probe(**part: Any) -> Test:
     return validate(Test, _ANY_TEST | part, "test")
 
 
+def call_inputs(test: Test) -> Json:
+    """What a test gives a conversation, as a call's metadata."""
+    inputs = {"caller_number": test.caller.number, "variables": dict(test.variables)}
+    return {key: value for key, value in inputs.items() if value}
+
+
 def save_new(workspace: Workspace, agent: str, test: Test) -> str:
     """Save a test under its name, numbered if that is taken, and return its id. It never replaces a file."""
     stem = slug(test.name)

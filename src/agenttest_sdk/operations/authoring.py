@@ -52,6 +52,7 @@ class AuthoringOperations(RunOperations):
         from agenttest_runtime.authoring.caller_audio import play_recording
         from agenttest_runtime.authoring.conversion import convert
         from agenttest_runtime.authoring.playground import talks_of
+        from agenttest_runtime.authoring.seen import recall
         from agenttest_runtime.authoring.target import Target, save_new
         from agenttest_runtime.store import calls
 
@@ -62,7 +63,7 @@ class AuthoringOperations(RunOperations):
             stored = calls.Finished(talk.call.model_copy(deep=True), None, calls.Place(talk.case.agent_name))
         else:
             stored = await runtime.stored(calls.get, call_id)
-        call, agent = stored.call, stored.place.agent
+        call, agent = (await runtime.stored(recall, stored)).original, stored.place.agent
         target = await asyncio.to_thread(Target.of, workspace, agent)
         async with runtime.scope() as scope:
             draft = await convert(call, target, scope, caller, keep_personal_data=keep_personal_data)
@@ -111,12 +112,12 @@ class AuthoringOperations(RunOperations):
             raise DefinitionError(f"An agent holds at most {Test.most:,} tests. Ask for fewer, or delete some.")
         named: list[Path] = [self._path(path) for path in paths or ()]
         sources = await asyncio.to_thread(Sources.of, named, urls or [], self._path)
-        if (name := runtime.models.name_for("author")) is None:
+        if (author := runtime.models.name_for("author")) is None:
             raise DefinitionError(
                 "Generating tests needs a model. Set ANTHROPIC_API_KEY, or [models] author in agenttest.toml. "
                 "Without one, recommend_tests suggests tests, and an assistant can write them with write_test."
             )
-        runtime.models.require(name)
+        runtime.models.require(author)
         same = content_hash(["generate", agent, target.bundle.hash, target.via, count, paths, urls, focus, categories])
         await self._require_approval(f"Write {count} tests for {agent}", [], same, expected_tokens(target, count))
         model, kinds = runtime.scope().model("author", Usage()), list(dict.fromkeys(categories or CATEGORIES))

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LONGEST_CHAT = 7200
 
+_BORROWED = ("number", "contact", "memory", "voice", "noise")
 _NEXT_STEP = {
     "your_turn": "Call talk with this call_id and say, keypad or end.",
     "wants_keys": "The agent is waiting for keys. Call talk with this call_id and keypad.",
@@ -115,7 +116,7 @@ class TalkOperations(Operations):
 
         target = await asyncio.to_thread(Target.of, self.workspace, agent, via, version)
         borrowed = self.workspace.read(Test, agent, test).dump() if test else {}
-        known = {k: v for k, v in borrowed.get("caller", {}).items() if k in ("number", "contact", "memory")}
+        known = {k: v for k, v in borrowed.get("caller", {}).items() if k in _BORROWED}
         setting = probe(
             caller={"script": ["Hello"], **known, **({} if target.can.audio else {"max_duration": LONGEST_CHAT})},
             tools=borrowed.get("tools", {}) | (tools or {}),
@@ -123,13 +124,17 @@ class TalkOperations(Operations):
         )
         case = plan.resolve_case(target.case(setting), Suite(), self.workspace)[0]
         _require_usable(case, steps)
-        async with self.runtime.scope() as scope:
+        entries = [plan.Entry("talk", "", case)]
+        one_call = plan.Plan(plan.RunRequest(agent=agent), version or "", case.bundle, case.via, 1, entries=entries)
+        scope = self.runtime.scope()
+        try:
             if problems := await case.connection.problems(case, scope):
                 raise DefinitionError(" ".join(problems[:3]))
-        entry = plan.Entry("talk", "", case)
-        one_call = plan.Plan(plan.RunRequest(agent=agent), version or "", case.bundle, case.via, 1, entries=[entry])
-        await self._require_approval(f"Talk to {agent}", one_call.needs(), one_call.fingerprint)
-        return await begin(self.runtime, case)
+            await self._require_approval(f"Talk to {agent}", one_call.needs(), one_call.fingerprint)
+            return await begin(scope, case)
+        except BaseException:
+            await scope.shared.aclose()
+            raise
 
 
 def _require_usable(case: "Case", steps: list[Step]) -> None:
