@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 D = TypeVar("D", bound=Definition)
 
 _SUFFIXES = (".yaml", ".yml")
+_CLOCK_GRAIN_NS = 2_000_000_000  # within this long, a file system may give two changes the same time
 _SAFE_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,159}')
 
 
@@ -48,6 +50,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._files: dict[str, Loaded[Any]] = {}
+        self._listings: dict[Path, tuple[int, dict[str, str]]] = {}
         self._config: tuple[tuple[int, int] | None, Config] | None = None
 
     @classmethod
@@ -81,7 +84,7 @@ class Workspace:
         """Pick up a change to agenttest.toml."""
         path = self.root / FILE_NAME
         stamp = ((stat := path.stat()).st_mtime_ns, stat.st_size) if self.exists else None
-        if self._config is None or self._config[0] != stamp:
+        if self._config is None or self._config[0] != stamp or (stamp and time.time_ns() - stamp[0] < _CLOCK_GRAIN_NS):
             self._config = stamp, read_config(path) if stamp else Config()
         return self._config[1]
 
@@ -175,9 +178,16 @@ class Workspace:
         return path
 
     def _entries(self, kind: type[Definition], agent: str) -> dict[str, str]:
+        """Each file's path by its name. A listing is reused while the folder is unchanged."""
         folder = self.agent_folder(agent) / kind.folder
+        if not folder.is_dir():
+            return {}
+        changed = folder.stat().st_mtime_ns
+        if (known := self._listings.get(folder)) and known[0] == changed:
+            return known[1]
         entries: dict[str, str] = {}
-        for entry in os.scandir(folder) if folder.is_dir() else ():
+        reusable = time.time_ns() - changed > _CLOCK_GRAIN_NS
+        for entry in os.scandir(folder):
             if entry.name.startswith("."):
                 continue
             stem, dot, suffix = entry.name.rpartition(".")
@@ -185,11 +195,16 @@ class Workspace:
                 if stem in entries:
                     raise DefinitionError(f"{self.relative(folder)} has two files named {stem}. Remove or rename one.")
                 entries[stem] = entry.path
-            elif entry.is_dir() and any(Path(entry.path).rglob("*.y*ml")):  # skipping them would hide their failures
-                raise DefinitionError(f"{self.relative(entry.path)} is not read. Move its files up, and group by tags.")
+            elif entry.is_dir():
+                reusable = False
+                if any(Path(entry.path).rglob("*.y*ml")):  # skipping them would hide their failures
+                    raise DefinitionError(f"{self.relative(entry.path)} is not read. Move its files up, and use tags.")
         if len(entries) > kind.most:
             raise DefinitionError(f"{agent} has {len(entries):,} {kind.folder}; the limit is {kind.most:,}. Split it.")
-        return dict(sorted(entries.items()))
+        entries = {name: entries[name] for name in sorted(entries)}
+        if reusable:
+            self._listings[folder] = changed, entries
+        return entries
 
     def _load(self, kind: type[D], path: str) -> Loaded[D]:
         try:
@@ -205,7 +220,8 @@ class Workspace:
             loaded = Loaded(load(kind, text, self.relative(path)), stamp=stamp)
         except DefinitionError as error:
             loaded = Loaded(None, str(error), stamp)
-        self._files[path] = loaded
+        if time.time_ns() - stat.st_mtime_ns > _CLOCK_GRAIN_NS:
+            self._files[path] = loaded
         return loaded
 
 

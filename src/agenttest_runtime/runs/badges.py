@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.versions import DRAFT, resolve
 from agenttest_runtime.definitions.workspace import Loaded, Workspace
-from agenttest_runtime.grading.results import roll_up
 from agenttest_runtime.record import Record
 
 if TYPE_CHECKING:
@@ -38,24 +37,15 @@ def standing(database: "Database", workspace: Workspace, agent: str, version: st
 
     label, bundle = resolve(workspace, agent, version)
     tests = workspace.read_all(Test, agent)
-    results: dict[str, list[Latest]] = {}
-    for row in stored.latest(database, agent, bundle.hash):
-        if (loaded := tests.get(row[0])) and loaded.hash == row[1]:  # editing a test clears its results
-            results.setdefault(row[0], []).append(row)
-    earlier = (
-        stored.on_other_drafts(database, agent, bundle.hash) if label == DRAFT and len(results) < len(tests) else set()
-    )
+    latest = stored.latest(database, agent, bundle.hash)
+    earlier = stored.on_other_drafts(database, agent, bundle.hash) if label == DRAFT else set()
     statuses: dict[str, str] = {}
+    results: dict[str, list[Latest]] = {}
     for name, loaded in tests.items():
-        if rows := results.get(name):
-            # A connection that cannot run a test says nothing against the ones that can.
-            statuses[name] = (
-                rows[0][4] if len(rows) == 1 else roll_up([r[4] for r in rows if r[4] != "invalid"] or ["invalid"])
-            )
+        if found := latest.get(key := (name, loaded.hash)):  # editing a test clears its results
+            statuses[name], results[name] = found
         else:
-            statuses[name] = (
-                "invalid" if loaded.value is None else "stale" if (name, loaded.hash) in earlier else "not_run"
-            )
+            statuses[name] = "invalid" if loaded.value is None else "stale" if key in earlier else "not_run"
     return Standing(label, tests, statuses, results, _badge(statuses, stored.progress(database, agent, bundle.hash)))
 
 

@@ -98,6 +98,8 @@ class Plan:
 
     def expected_tokens(self, runtime: Runtime) -> int:
         """A rough count, at four characters a token."""
+        from agenttest_runtime.metrics.selection import judging_tokens
+
         agent, judged = self.bundle.agent, runtime.models.name_for("judge") is not None
         ours = agent.connection(self.via).type == "prompt"
         setup = (len(agent.prompt or "") + sum(len(tool.model_dump_json()) for tool in agent.tools)) // 4 + 300
@@ -108,6 +110,7 @@ class Plan:
             turns = len(caller.script) + simulated
             history = 40 * turns
             judging = (800 + 2 * history + 150 * len(case.test.criteria)) if judged and case.test.criteria else 0
+            judging += judging_tokens(case, history) if judged else 0
             total += repeat * (round(1.5 * turns * (setup + history)) * ours + simulated * (500 + history) + judging)
         return total
 

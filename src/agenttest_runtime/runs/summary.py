@@ -14,6 +14,7 @@ from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.record import Record
 
 if TYPE_CHECKING:
+    from agenttest_runtime.store.database import Database
     from agenttest_runtime.store.runs import Attempted, RunRow
 
 RunStatus = Status | Literal["running", "cancelled"]
@@ -88,6 +89,17 @@ class _Row:
     attempts: "list[Attempted]"
     status: RunStatus
     passed: int
+
+
+def summarise(database: "Database", run_id: str) -> "Summariser":
+    from agenttest_runtime.store import runs
+
+    def work_out() -> Summariser:
+        row, planned, attempts = runs.with_attempts(database, run_id)
+        return Summariser(row, planned.get("entries", []), attempts)
+
+    row = runs.get(database, run_id)
+    return work_out() if row.status == "running" else database.until_results_change((run_id, row.ended_at), work_out)
 
 
 class Summariser:

@@ -9,14 +9,14 @@ from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, func, select, update
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.store import recordings, runs, standing
 from agenttest_runtime.store.database import Database
-from agenttest_runtime.store.tables import BODIES, CALLS, GRADES, RUNS
+from agenttest_runtime.store.tables import BODIES, CALLS, GRADES, RUNS, WORDS
 
 
 @dataclass
@@ -48,14 +48,15 @@ def add(database: Database, batch: Sequence[Finished]) -> list[str]:
     """Store calls, all or none, and return their ids. One that is there already is left alone and keeps its id."""
     for each in batch:
         _share_recording(database, each.call)
-    bodies = {each.call.id: _body(database, each.call) for each in batch}
+    bodies = {each.call.id: _json(database, each.call) for each in batch}
     grades = {each.call.id: _json(database, each.grade) for each in batch if each.grade}
     with database.writing() as connection:
         ids, new = _sort_out(connection, batch)
         if not new:
             return ids
         connection.execute(CALLS.insert(), [_row(database, each) for each in new])
-        connection.execute(BODIES.insert(), [bodies[each.call.id] for each in new])
+        connection.execute(BODIES.insert(), [{"id": each.call.id, "body": bodies[each.call.id]} for each in new])
+        connection.execute(WORDS.insert(), [_words(database, each.call) for each in new])
         if graded := [{"call_id": each.call.id, "body": grades[each.call.id]} for each in new if each.grade]:
             connection.execute(GRADES.insert(), graded)
         database.keep_snapshots(connection, {each.place.case_hash: each.case for each in new if each.case})
@@ -117,9 +118,8 @@ def _text(database: Database, text: str) -> str:
     return database.secrets.mask(text).replace("\0", "")  # PostgreSQL's text cannot hold NUL
 
 
-def _body(database: Database, call: Call) -> dict[str, str]:
-    words = _text(database, "\n".join(turn.text for turn in call.turns)).casefold()
-    return {"id": call.id, "words": words, "body": _json(database, call)}
+def _words(database: Database, call: Call) -> dict[str, str]:
+    return {"id": call.id, "words": _text(database, "\n".join(turn.text for turn in call.turns)).casefold()}
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -196,7 +196,8 @@ def replace_call(database: Database, call_id: str, change: Callable[[Call], None
     with database.writing() as connection:
         call = _get(connection, call_id).call
         change(call)
-        connection.execute(update(BODIES).where(BODIES.c.id == call_id).values(_body(database, call)))
+        connection.execute(update(BODIES).where(BODIES.c.id == call_id).values(body=_json(database, call)))
+        connection.execute(update(WORDS).where(WORDS.c.id == call_id).values(_words(database, call)))
         tools = _text(database, _listed(made.name for made in call.tool_calls))
         connection.execute(update(CALLS).where(CALLS.c.id == call_id).values(tools=tools))
     return call
@@ -214,13 +215,17 @@ def find(
 ) -> list[Any]:
     """Rows of `calls`, newest first. `equal` gives values that columns must have."""
     c = CALLS.c
-    query = select(CALLS).where(*(c[name] == value for name, value in equal.items() if value is not None))
-    if before:
-        query = query.where(c.id < before)
+    wanted = [c[name] == value for name, value in equal.items() if value is not None]
     for column, name in ((c.tools, tool), (c.failed_metrics, failed_metric)):
         if name:
-            query = query.where(column.contains(_listed([name]), autoescape=True))
+            wanted.append(column.contains(_listed([name]), autoescape=True))
+    if before:
+        wanted.append(c.id < before)
     if text:
-        query = query.join(BODIES, BODIES.c.id == c.id).where(BODIES.c.words.contains(text.casefold(), autoescape=True))
+        position = func.instr if database.sqlite else func.strpos
+        said = select(WORDS.c.id).where(position(WORDS.c.words, _text(database, text).casefold()) > 0)
+        if wanted:  # a scalar subquery, which SQLite leaves until the words have matched
+            said = said.where(select(c.id).where(c.id == WORDS.c.id, *wanted).scalar_subquery().is_not(None))
+        wanted = [c.id.in_(said.order_by(WORDS.c.id.desc()).limit(limit).correlate(None))]
     with database.reading() as connection:
-        return list(connection.execute(query.order_by(c.id.desc()).limit(limit)))
+        return list(connection.execute(select(CALLS).where(*wanted).order_by(c.id.desc()).limit(limit)))

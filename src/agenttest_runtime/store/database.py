@@ -6,22 +6,25 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, inspect, make_url, select, text
 from sqlalchemy.exc import DBAPIError
 
 from agenttest_runtime.definitions.base import canonical
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, StorageError, needs_extra, shorten
 from agenttest_runtime.safety.secrets import Secrets
-from agenttest_runtime.store.tables import HEAD, METADATA, SNAPSHOTS
+from agenttest_runtime.store.tables import GRADES, HEAD, METADATA, RUNS, SNAPSHOTS
+
+T = TypeVar("T")
 
 BUSY_SECONDS = 30
+REMEMBERED = 16
 _WRITE_LOCK = 0x6167656E  # PostgreSQL advisory lock
 
 
@@ -30,6 +33,7 @@ class Database:
         self.workspace, self.secrets = workspace, secrets
         self.engine = _engine(workspace)
         self.sqlite = self.engine.dialect.name == "sqlite"
+        self._derived: tuple[object, dict[Hashable, Any]] = None, {}
         self._one_writer = threading.Lock()  # SQLite makes a blocked writer sleep and poll, so our threads queue here
         if self.sqlite:
             event.listen(self.engine, "connect", _set_up_sqlite)
@@ -63,6 +67,18 @@ class Database:
     def insert(self, table: Table) -> Any:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}").insert(table)
+
+    def until_results_change(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Reuse a value that follows from the verdicts, until any process adds or prunes one."""
+        marks = func.max(GRADES.c.id), func.max(RUNS.c.id), func.count(RUNS.c.id)
+        with self.reading() as connection:
+            state = connection.execute(select(*(select(mark).scalar_subquery() for mark in marks))).one()
+        seen, values = self._derived
+        if seen != state or len(values) > REMEMBERED:
+            seen, values = self._derived = state, {}
+        if key not in values:
+            values[key] = work_out()
+        return cast(T, values[key])
 
     def keep_snapshots(self, connection: Connection, snapshots: dict[str, Any]) -> None:
         if snapshots:

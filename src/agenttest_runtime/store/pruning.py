@@ -12,7 +12,7 @@ from agenttest_runtime.conversation.call import Recording
 from agenttest_runtime.record import first_id, now
 from agenttest_runtime.store import recordings, runs
 from agenttest_runtime.store.database import Database
-from agenttest_runtime.store.tables import BODIES, CALLS, GRADES, ITEMS, LATEST, RUNS, SNAPSHOTS
+from agenttest_runtime.store.tables import BODIES, CALLS, GRADES, ITEMS, LATEST, RUNS, SNAPSHOTS, WORDS
 
 if TYPE_CHECKING:
     from agenttest_runtime.runtime import Runtime
@@ -42,7 +42,7 @@ def prune(database: Database, days: float, agent: str | None = None, dry_run: bo
             if not (ids := connection.scalars(old_calls.limit(BATCH)).all()):
                 break
             bodies = connection.scalars(select(BODIES.c.body).where(BODIES.c.id.in_(ids))).all()
-            for column in (GRADES.c.call_id, BODIES.c.id, CALLS.c.id):
+            for column in (GRADES.c.call_id, BODIES.c.id, WORDS.c.id, CALLS.c.id):
                 connection.execute(column.table.delete().where(column.in_(ids)))
         for recording in filter(None, (json.loads(body).get("recording") for body in bodies)):
             recordings.delete(database.workspace, Recording(**recording))

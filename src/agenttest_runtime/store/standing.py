@@ -39,20 +39,34 @@ def refresh(database: Database, connection: Connection, run_id: str, tests: set[
         connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=changes, where=newer), rows)
 
 
-def latest(database: Database, agent: str, agent_hash: str) -> list[Latest]:
+def latest(database: Database, agent: str, agent_hash: str) -> dict[tuple[str, str], tuple[str, list[Latest]]]:
+    """By test and its hash: its status over every connection and variant, and the results behind that."""
     c = LATEST.c
     query = select(c.test, c.test_hash, c.via, c.variant, c.status, c.passed, c.repeat, c.run_id)
-    with database.reading() as connection:
-        rows: Any = connection.execute(query.where(c.agent == agent, c.agent_hash == agent_hash)).all()
-    return list(rows)
+
+    def work_out() -> dict[tuple[str, str], tuple[str, list[Latest]]]:
+        results: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        with database.reading() as connection:
+            for row in connection.execute(query.where(c.agent == agent, c.agent_hash == agent_hash)).all():
+                results[row[0], row[1]].append(row)
+        # A connection that cannot run a test says nothing against the ones that can.
+        return {
+            key: (roll_up({row[4] for row in rows} - {"invalid"} or ["invalid"]), rows) for key, rows in results.items()
+        }
+
+    return database.until_results_change(("latest", agent, agent_hash), work_out)
 
 
 def on_other_drafts(database: Database, agent: str, agent_hash: str) -> set[tuple[str, str]]:
     """The tests, with their hashes, that ran before the draft last changed."""
     c = LATEST.c
     query = select(c.test, c.test_hash).where(c.agent == agent, c.agent_hash != agent_hash).distinct()
-    with database.reading() as connection:
-        return {(test, test_hash) for test, test_hash in connection.execute(query)}
+
+    def work_out() -> set[tuple[str, str]]:
+        with database.reading() as connection:
+            return {(test, test_hash) for test, test_hash in connection.execute(query)}
+
+    return database.until_results_change(("other drafts", agent, agent_hash), work_out)
 
 
 def progress(database: Database, agent: str, agent_hash: str) -> tuple[int, int] | None:

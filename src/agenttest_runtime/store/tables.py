@@ -54,6 +54,8 @@ class CallRow(Row, table=True):
     __table_args__ = (
         Index("calls_by_run", "run_id", "test"),
         Index("calls_by_agent", "agent", "id"),
+        Index("calls_by_status", "status", "id"),
+        Index("calls_by_test", "test", "id"),
         Index("calls_by_identity", "agent", "external_id", unique=True),
     )
 
@@ -85,8 +87,17 @@ class CallBody(Row, table=True):
     __tablename__ = "call_bodies"
 
     id: str = Field(primary_key=True)
-    words: str = Field(sa_type=Text)
     body: str = Field(sa_type=Text)
+
+
+class CallWords(Row, table=True):
+    """What was said, in lower case. It stands apart, in the order of the ids, so that a search reads nothing else."""
+
+    __tablename__ = "call_words"
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    id: str = Field(primary_key=True)
+    words: str = Field(sa_type=Text)
 
 
 class GradeRow(Row, table=True):
@@ -144,4 +155,4 @@ def _table(name: str) -> Table:
 
 
 RUNS, CALLS, BODIES, GRADES = _table("runs"), _table("calls"), _table("call_bodies"), _table("grades")
-SNAPSHOTS, LATEST, ITEMS = _table("snapshots"), _table("latest"), _table("items")
+WORDS, SNAPSHOTS, LATEST, ITEMS = _table("call_words"), _table("snapshots"), _table("latest"), _table("items")

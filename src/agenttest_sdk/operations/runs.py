@@ -6,7 +6,7 @@ from pydantic import Field
 
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.record import Record
-from agenttest_runtime.runs.summary import RunInfo, RunSummary, Summariser, info_of
+from agenttest_runtime.runs.summary import RunInfo, RunSummary, Summariser, info_of, summarise
 from agenttest_sdk.operation import CHANGES, REACHES_OUT, READS, Operations, operation
 from agenttest_sdk.operations.tests import Version
 from agenttest_sdk.surface import Cursor, Limit, Wait, offset_of, one_page, patience, surface
@@ -73,12 +73,10 @@ class RunOperations(Operations):
     async def _follow(self, run_id: str, seconds: float | None, limit: int | None = None, start: int = 0) -> RunSummary:
         """Wait for a run of any kind, and summarise it."""
         from agenttest_runtime.runs.lease import wait_for_run
-        from agenttest_runtime.store import runs
 
         if seconds != 0:
             await wait_for_run(self.runtime, run_id, seconds)
-        row, planned, attempts = await self.runtime.stored(runs.with_attempts, run_id)
-        summariser = Summariser(row, planned.get("entries", []), attempts)
+        summariser = await self.runtime.stored(summarise, run_id)
         summary = summariser.header()
         shown = ATTEMPTS_SHOWN if surface().reply_bytes and not limit else None
         summary.tests, more = one_page(summariser.tests(start, shown), limit, summary)

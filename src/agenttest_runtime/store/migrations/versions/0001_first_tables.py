@@ -12,9 +12,15 @@ def upgrade() -> None:
     op.create_table(
         "call_bodies",
         sa.Column("id", sqltypes.AutoString(), nullable=False),
-        sa.Column("words", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "call_words",
+        sa.Column("id", sqltypes.AutoString(), nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "calls",
@@ -46,6 +52,8 @@ def upgrade() -> None:
         batch_op.create_index("calls_by_agent", ["agent", "id"], unique=False)
         batch_op.create_index("calls_by_identity", ["agent", "external_id"], unique=True)
         batch_op.create_index("calls_by_run", ["run_id", "test"], unique=False)
+        batch_op.create_index("calls_by_status", ["status", "id"], unique=False)
+        batch_op.create_index("calls_by_test", ["test", "id"], unique=False)
 
     op.create_table(
         "grades",
