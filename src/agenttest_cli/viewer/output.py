@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -15,8 +15,12 @@ from agenttest_runtime.reports.assessment import Assessment
 from agenttest_runtime.reports.changes import KINDS, VERDICTS, Comparison
 from agenttest_runtime.reports.plain import case_name, counted, number
 from agenttest_runtime.runs.summary import RunSummary
+from agenttest_sdk.call_view import CallView, view_of
 from agenttest_sdk.client import AsyncAgentTest
 from agenttest_sdk.operations.reports import Format
+
+if TYPE_CHECKING:
+    from agenttest_runtime.store.database import Database
 
 CHANGES_SHOWN = 30
 _STATUS_OF = {"green": "passed", "yellow": "incomplete", "red": "failed"}
@@ -65,7 +69,7 @@ class Output:
             await self._write(client, run.run_id)
             raise
         if await self._write(client, run.run_id):
-            await show_run(client, run)
+            await self._show_run(client, run)
             if comparison:
                 show_comparison(comparison)
         self._finish(run, **({"comparison": comparison.model_dump(mode="json")} if comparison else {}))
@@ -86,6 +90,26 @@ class Output:
             show_call(call)
         self._finish(call)
         return call.status
+
+    async def _show_run(self, client: AsyncAgentTest, run: RunSummary) -> None:
+        """What is printed ends up in CI's logs, so it is masked like a report."""
+        worst = {each.call_id: each for test in run.tests for each in test.attempts[:1] if each.call_id and each.blame}
+        views: dict[str, CallView] = {}
+
+        def load(database: "Database") -> None:
+            from agenttest_runtime.reports.shown import shown_calls
+            from agenttest_runtime.store.calls import Finished
+
+            for each in shown_calls(database, worst, self._unmasked):
+                worst[each.call.id].reason = each.grade.reason
+                views[each.call.id] = view_of(Finished(each.call, each.grade, each.place))
+
+        async def get_call(call_id: str) -> CallView:
+            return views[call_id]
+
+        if worst:
+            await client.runtime.stored(load)
+        await show_run(client, run, get_call)
 
     def _refuse_baseline(self) -> None:
         if self._baseline:

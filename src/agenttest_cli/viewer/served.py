@@ -9,8 +9,8 @@ from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.reports.advice import assessed
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.making import compared
-from agenttest_runtime.reports.masking import Shown, shown, shown_calls
 from agenttest_runtime.reports.pages.site import Page, Site
+from agenttest_runtime.reports.shown import Shown, shown, shown_calls
 from agenttest_runtime.runs.badges import standing
 from agenttest_runtime.store import calls, results, runs
 

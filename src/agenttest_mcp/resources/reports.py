@@ -29,7 +29,7 @@ def add_resources(server: MCPServer, client: AsyncAgentTest) -> None:
         """A call's sound: the caller on the left and the agent on the right."""
 
         def read(database: Any) -> bytes:
-            from agenttest_runtime.reports.masking import shown
+            from agenttest_runtime.reports.shown import shown
             from agenttest_runtime.reports.sound import playable
             from agenttest_runtime.store import calls
 

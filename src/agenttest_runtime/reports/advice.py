@@ -11,7 +11,7 @@ from agenttest_runtime.prompts import prompt
 from agenttest_runtime.reports.assessment import Advice, Assessment
 from agenttest_runtime.reports.findings import Findings, gather
 from agenttest_runtime.reports.golive import assess
-from agenttest_runtime.reports.masking import shown_calls, shown_text
+from agenttest_runtime.reports.shown import shown_calls, shown_text
 from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.store import items
 from agenttest_runtime.store.database import Database

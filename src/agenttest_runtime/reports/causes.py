@@ -7,7 +7,7 @@ from functools import cached_property
 from agenttest_runtime.errors import Blame
 from agenttest_runtime.grading.results import WORST_FIRST, Status
 from agenttest_runtime.perf.result import PerfResult
-from agenttest_runtime.reports.masking import Shown, shown_calls, shown_text
+from agenttest_runtime.reports.shown import Shown, shown_calls, shown_text
 from agenttest_runtime.runs.summary import RunSummary, Summariser, TestSummary
 from agenttest_runtime.store import calls, runs
 from agenttest_runtime.store.database import Database
@@ -15,8 +15,16 @@ from agenttest_runtime.store.database import Database
 CAUSES_SHOWN = 30
 MOST_CALLS = 100_000
 
-# What differs between two failures of one rule: a judge's reasoning, the words that were quoted, and figures.
-_PARTICULARS = re.compile(r'(?<=" was not met): .*|(?<=[a-z]): .*|(?<=said) ".*|\d+(?:[.,:]\d+)*', re.DOTALL)
+# What differs between two failures of one rule. An HTTP status, or the text that a check wants, is not among it.
+_PARTICULARS = re.compile(
+    r"""(?<="\ was\ not\ met):.*                              # a judge's reasoning
+    | \ is\ [^,]{1,80},\ and\ should\ be\ .*                  # a metric's value
+    | (?:\ The\ last\ was|which\ none\ may:|Its\ calls\ were:).*  # what the agent said or did
+    | (?<=^The\ agent\ stated\ )".*"(?=\ for\ )
+    | \ with\ \{.*(?=,\ not\ \{)
+    | (?<=took\ )\d+ | \bcall_[0-9a-f]+ | \b[0-9a-f-]{16,}""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 @dataclass

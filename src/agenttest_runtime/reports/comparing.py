@@ -7,8 +7,8 @@ from agenttest_runtime.errors import DefinitionError, shorten
 from agenttest_runtime.metrics.base import METRICS
 from agenttest_runtime.reports.changes import KINDS, VERDICTS, Change, Comparison, Kind, MetricChange
 from agenttest_runtime.reports.intervals import ALPHA, Pair, chance_of_drop, margin, mean
-from agenttest_runtime.reports.masking import shown_calls
 from agenttest_runtime.reports.plain import listed, words
+from agenttest_runtime.reports.shown import shown_calls
 from agenttest_runtime.reports.sides import Key, Side, Tally
 from agenttest_runtime.store import results
 from agenttest_runtime.store.database import Database
@@ -30,7 +30,7 @@ def compare(database: Database, before: Side, after: Side, unmasked: bool = Fals
     if one_connection := all(len({via for _, via, _ in side}) == 1 for side in (old, new)):
         old, new = ({(test, "", variant): each for (test, _, variant), each in side.items()} for side in (old, new))
     shared = old.keys() & new.keys()
-    varying = sum(_mixed(old[key]) or _mixed(new[key]) for key in shared)
+    varying = sum(old[key].mixed or new[key].mixed for key in shared)
     changes = [
         _change(key, kind, old.get(key), new.get(key), one_connection)
         for key in sorted(old.keys() | new.keys())
@@ -59,10 +59,6 @@ def compare(database: Database, before: Side, after: Side, unmasked: bool = Fals
         metrics=metrics,
         tests=changes,
     )
-
-
-def _mixed(tally: Tally) -> bool:
-    return 0 < tally.passed < tally.judged
 
 
 def kind_of(old: Tally | None, new: Tally | None, alpha: float) -> Kind | None:
@@ -100,11 +96,11 @@ def _change(key: Key, kind: Kind, old: Tally | None, new: Tally | None, one_conn
 
 def _values(database: Database, tallies: dict[Key, Tally], units: dict[str, str | None]) -> Values:
     values: Values = defaultdict(lambda: defaultdict(list))
-    keys = {}
+    keys: dict[str, Key] = {}
     for key, tally in tallies.items():
         keys |= {each.id: key for each in tally.attempts}
         if tally.judged:
-            values[PASS_RATE][key] = [100.0] * tally.passed + [0.0] * len(tally.failures)
+            values[PASS_RATE][key] = tally.marks
     for call_id, grade in results.grades(database, keys):
         for name, result in grade.metrics.items():
             if result.value is not None and not isinstance(result.value, str):

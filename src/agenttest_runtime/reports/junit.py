@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from agenttest_runtime.conversation.transcript import as_lines
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.reports.causes import RunReport
-from agenttest_runtime.reports.masking import Shown, shown_calls, shown_text
 from agenttest_runtime.reports.plain import case_name, inert
+from agenttest_runtime.reports.shown import Shown, shown_calls, shown_text
 from agenttest_runtime.store import results
 
 MOST_TEXT = 20_000

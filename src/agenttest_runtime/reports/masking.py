@@ -1,15 +1,12 @@
-"""Calls as reports show them. A sensitive value that is found anywhere in a call is masked everywhere in it."""
+"""Masking. A sensitive value that is found anywhere in a call is masked everywhere in it."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from agenttest_runtime.conversation.call import Call, Turn
-from agenttest_runtime.grading.results import Evidence, Grade
-from agenttest_runtime.store import calls
-from agenttest_runtime.store.database import Database
+from agenttest_runtime.conversation.call import Call, Turn, Word
+from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.text import personal
 
 FEWEST_KEYS = 4
@@ -17,6 +14,7 @@ MUTE_MARGIN_MS = 300
 KEY_MS = 500
 
 _KEYED = re.compile(rf"\d{{{FEWEST_KEYS},}}")
+_ENTERED = re.compile(rf"(?<!\d){_KEYED.pattern}(?=#)")
 _NAMED = re.compile(
     r"(?:^| )(password|passphrase|passcode|secret|token|api key|authorization|pin|cvv|cvc|otp|ssn|dob|date of birth"
     r"|birth ?date)(?: code| number)?$"
@@ -27,55 +25,8 @@ _CUT_OFF = re.compile(r"\d[\d -]{4,}(?=…)")
 Stretch = tuple[int, int]
 
 
-@dataclass
-class Shown:
-    call: Call
-    grade: Grade
-    place: calls.Place
-    graded: bool = True
-    muted: list[Stretch] | None = field(default_factory=list)
-    """The moments of its recording that hold a sensitive value. None where one was said at an unknown time."""
-
-    def moment(self, evidence: Evidence) -> int | None:
-        """When in the call some evidence is."""
-        if evidence.at_ms is not None:
-            return evidence.at_ms
-        turn = evidence.turn
-        if evidence.tool_call is not None and evidence.tool_call < len(self.call.tool_calls):
-            made = self.call.tool_calls[evidence.tool_call]
-            if made.at_ms is not None:
-                return made.at_ms
-            turn = max(0, made.turn - 1)
-        return self.call.turns[turn].start_ms if turn is not None and turn < len(self.call.turns) else None
-
-    @property
-    def faults(self) -> list[Evidence]:
-        return [each for outcome in self.grade.outcomes if outcome.status == "failed" for each in outcome.evidence]
-
-    @property
-    def worst_moment(self) -> int | None:
-        return next((at for each in self.faults if (at := self.moment(each)) is not None), None)
-
-
-def shown_text(text: str, unmasked: bool = False) -> str:
-    """Text that belongs to no call."""
-    return text if unmasked else personal.mask(text, _scan(text))
-
-
-def shown_calls(database: Database, call_ids: Iterable[str], unmasked: bool = False) -> Iterator[Shown]:
-    for some in calls.in_chunks(call_ids, 100):
-        yield from (shown(each, unmasked) for each in calls.get_many(database, some))
-
-
-def shown(stored: calls.Finished, unmasked: bool = False) -> Shown:
-    """It changes `stored`."""
-    result = Shown(stored.call, stored.grade or Grade(), stored.place, stored.grade is not None)
-    if not unmasked:
-        mask = Mask(stored.call, result.grade)
-        result.muted = mask.moments()
-        mask.hide_in_call()
-        mask.hide_in_grade(result.grade)
-    return result
+def masked(text: str) -> str:
+    return _ENTERED.sub("[digits]", personal.mask(text, _scan(text)))
 
 
 def _sensitive(found: Iterable[personal.Found]) -> list[personal.Found]:
@@ -108,7 +59,7 @@ class Mask:
     def __init__(self, call: Call, grade: Grade) -> None:
         self._call = call
         keyed = [press.keys for press in call.keypad] + [turn.text for turn in call.turns if turn.kind == "keypad"]
-        self._known = {digits: "keys" for keys in keyed for digits in _KEYED.findall(keys)}
+        self._known = {digits: "digits" for keys in keyed for digits in _KEYED.findall(keys)}
         found = [each for some in _scan_turns(tuple(turn.text for turn in call.turns)) for each in some]
         facts = {each.name: each.details.get("truth") for each in grade.outcomes if each.kind == "fact"}
         for name, text in _leaves(
@@ -137,7 +88,7 @@ class Mask:
         for cut in _CUT_OFF.finditer(text):
             digits = re.sub(r"\D", "", cut[0])
             spans += [(*cut.span(), kind) for value, kind in self._known.items() if value.startswith(digits)]
-        return sorted(spans, key=lambda span: (span[0], -span[1]))
+        return sorted(spans, key=lambda span: (span[0], -span[1], span[2] == "number"))
 
     def text(self, text: str) -> str:
         parts, at = [], 0
@@ -198,7 +149,8 @@ class Mask:
 
 def _when(turn: Turn, start: int, end: int) -> Stretch | None:
     """When some characters of a turn were said: by its words where they are timed, or else the whole turn."""
-    at, inside = 0, []
+    at = 0
+    inside: list[Word] = []
     for word in turn.words:
         if (at := turn.text.find(word.text.strip(), at)) < 0:
             inside = []

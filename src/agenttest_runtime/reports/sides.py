@@ -43,6 +43,15 @@ class Tally:
         return self.passed + len(self.failures)
 
     @property
+    def mixed(self) -> bool:
+        return 0 < self.passed < self.judged
+
+    @property
+    def marks(self) -> list[float]:
+        """100 for each attempt that passed, and 0 for each that failed."""
+        return [100.0] * self.passed + [0.0] * len(self.failures)
+
+    @property
     def checked(self) -> bool:
         return self.judged >= self.repeat
 

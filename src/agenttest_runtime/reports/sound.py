@@ -6,7 +6,7 @@ from typing import Literal
 
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import NotAllowedError, NotFoundError, needs_extra
-from agenttest_runtime.reports.masking import Shown
+from agenttest_runtime.reports.shown import Shown
 from agenttest_runtime.store.recordings import local_file
 
 with needs_extra("voice"):

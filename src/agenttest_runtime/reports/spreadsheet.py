@@ -7,8 +7,8 @@ from typing import Any
 
 from agenttest_runtime.perf.result import PerfResult
 from agenttest_runtime.reports.causes import RunReport
-from agenttest_runtime.reports.masking import shown_calls
 from agenttest_runtime.reports.plain import cell
+from agenttest_runtime.reports.shown import shown_calls
 
 COLUMNS = ("test", "variant", "attempt", "status", "blame", "reason", "score", "end_reason", "duration_ms", "call_id")
 COLUMNS_OF_RUN = ("run_id", "agent", "via", "version", "build")

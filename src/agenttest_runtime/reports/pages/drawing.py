@@ -12,7 +12,6 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from agenttest_runtime.conversation.transcript import entries
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.metrics.base import METRICS
 from agenttest_runtime.metrics.targets import shown
@@ -69,7 +68,11 @@ def _when(moment: datetime) -> Markup:
 def _lasted(ms: float | None) -> str:
     if ms is None or ms < 1000:
         return plain.number(ms and round(ms), "ms")
-    return f"{ms / 1000:.1f} s" if ms < 60_000 else f"{int(ms // 60_000)} min {int(ms // 1000 % 60)} s"
+    return (
+        f"{ms / 1000:.1f} s"
+        if ms < 60_000
+        else f"{int(ms // 60_000)} min {int(ms // 1000 % 60)} s".removesuffix(" 0 s")
+    )
 
 
 def _value(value: bool | float | str | None, unit: str | None = None) -> str:
@@ -104,7 +107,7 @@ def environment() -> Environment:
     shared = plain.clock, plain.counted, plain.number, plain.words, shorten, as_text, version_label
     ours = _seekable, _json, _when, _lasted, _value, _title, _family
     made.filters |= {each.__name__.lstrip("_"): each for each in (*shared, *ours)}
-    made.globals |= {"asset": _asset, "content_policy": content_policy, "entries": entries}
+    made.globals |= {"asset": _asset, "content_policy": content_policy}
     made.globals |= {"case_name": plain.case_name, "KINDS": KINDS, "VERDICTS": VERDICTS}
     return made
 

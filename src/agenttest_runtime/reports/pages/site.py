@@ -14,9 +14,9 @@ from agenttest_runtime.perf.result import PerfResult
 from agenttest_runtime.reports.assessment import Assessment
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.changes import Comparison
-from agenttest_runtime.reports.masking import Shown, shown_calls, shown_text
 from agenttest_runtime.reports.pages.drawing import draw
 from agenttest_runtime.reports.pages.timeline import chart_of
+from agenttest_runtime.reports.shown import Shown, shown_calls, shown_text
 from agenttest_runtime.store import results
 from agenttest_runtime.store.database import Database
 from agenttest_runtime.store.results import Tried

@@ -13,8 +13,8 @@ from agenttest_runtime.reports.advice import assessed
 from agenttest_runtime.reports.assessment import Assessment
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.changes import Comparison
-from agenttest_runtime.reports.masking import Shown, shown, shown_calls
 from agenttest_runtime.reports.pages.site import Page, Site
+from agenttest_runtime.reports.shown import Shown, shown, shown_calls
 from agenttest_runtime.store import calls, results
 from agenttest_runtime.store.database import Database
 from agenttest_runtime.store.results import Tried

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-from agenttest_runtime.perf.result import PerfResult
+from agenttest_runtime.perf.result import PerfResult, PhaseName
 
 
 @dataclass
@@ -11,7 +11,7 @@ class Chart:
     seconds: float
     top: int
     paths: dict[str, str]
-    phases: list[tuple[str, float, float]]
+    phases: list[tuple[PhaseName, float, float]]
     """Each one's name, and its start and width as percentages."""
 
 
@@ -34,7 +34,7 @@ def chart_of(load: PerfResult) -> Chart:
             if not second or value != values[second - 1]
         )
         paths[name] = f"M0 100{''.join(steps)}H1000"
-    phases = [
+    phases: list[tuple[PhaseName, float, float]] = [
         (each.name, 100 * each.start_s / seconds, 100 * (min(each.end_s or seconds, seconds) - each.start_s) / seconds)
         for each in load.phases
         if each.name in ("ramp_up", "hold", "drain") and each.start_s < seconds

@@ -102,6 +102,7 @@ function turnPage() {
   const name = location.hash.slice(1).split("/")[0];
   if (one("audio")) URL.revokeObjectURL(one("audio").src);
   main.innerHTML = document.getElementById(`page-${name}`)?.textContent ?? home;
+  for (const link of document.querySelectorAll("nav a:not(.brand)")) link.ariaCurrent = link.hash === location.hash ? "page" : null;
   scrollTo(0, 0);
   prepare();
 }
