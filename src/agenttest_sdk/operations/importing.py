@@ -77,7 +77,7 @@ class ImportOperations(Operations):
         given = {"name": platform, "agent_id": agent_id, "base_url": base_url, "secret": secret}
         where = {key: value for key, value in given.items() if value}
         if paths is not None:
-            source, export = await asyncio.to_thread(lambda: export_in(self._files_in(paths)))
+            source, export = await asyncio.to_thread(lambda: export_in(self._exports_in(paths)))
         elif (home := _platform(old, where)).keys() >= {"name", "agent_id"}:
             async with connected(self.runtime, Platform(**home)) as client:
                 with client.understanding():
@@ -131,7 +131,7 @@ class ImportOperations(Operations):
         platform = self.workspace.read(Agent, agent).platform
         job = await asyncio.to_thread(CallImport, self.runtime, agent, patience(None))
         if paths is not None:
-            files = await asyncio.to_thread(self._files_in, paths)
+            files = await asyncio.to_thread(self._exports_in, paths)
             recordings = await asyncio.to_thread(recordings_among, files, agent_speaker)
             transcripts = {path: self._path(beside) for path, beside in recordings.items() if beside}
             taken = {*recordings, *transcripts.values()}
@@ -164,7 +164,7 @@ class ImportOperations(Operations):
             result.next_step = "list_calls gives the rest."
         return result
 
-    def _files_in(self, paths: Sequence[str | Path]) -> list[Path]:
+    def _exports_in(self, paths: Sequence[str | Path]) -> list[Path]:
         """The files that were named, and those in the folders that were."""
         found: list[Path] = []
         for path in map(self._path, paths):
