@@ -80,6 +80,8 @@ def _name(source: Path | bytes) -> str:
 def _opened(source: Path | bytes) -> Iterator[tuple[InputContainer, int | None]]:
     name = _name(source)
     try:
+        if isinstance(source, Path) and source.exists() and not source.is_file():
+            raise AgentTestError(f"{name} is not a file. Save the recording to one first.")
         file: BinaryIO = source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
     except OSError as error:
         raise AgentTestError(f"{name} cannot be read ({error.strerror}). Check its path and permissions.") from None

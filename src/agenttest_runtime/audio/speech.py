@@ -6,11 +6,13 @@ from agenttest_runtime.audio.detector import STEP, SpeechDetector
 from agenttest_runtime.audio.samples import FRAME, FRAME_MS, RATE, Array, Stretch, decibels, mask_of, runs, stretches
 from agenttest_runtime.audio.track import BAND_EDGES, BLOCK, Track
 
-SURE, LIKELY = 0.5, 0.3
+SURE, LIKELY = 0.5, 0.25
 RANGE_DB = 30  # sound further below an utterance's loudest frame is breath or reverberation
 QUIETEST_DB = -65
+UNLIKELY = 12
 SHORTEST_MS = 80
 PAUSE_MS = 150  # shorter gaps are inside words
+LEAD, TRAIL = 40, 30  # frames by which speech may start before the network is sure, and end after it
 
 
 def find_speech(sound: Track | Array, rate: int = RATE) -> list[Stretch]:
@@ -20,32 +22,35 @@ def find_speech(sound: Track | Array, rate: int = RATE) -> list[Stretch]:
 
 
 def speech_chances(track: Track) -> Array:
-    """The chance of speech in each frame."""
-    detector = SpeechDetector()
-    end = len(track) + STEP
-    steps = [detector.push(track.read(start, min(start + BLOCK, end))) for start in range(0, end, BLOCK)]
-    return np.concatenate(steps)[np.arange(track.frames) * FRAME // STEP]
+    """The chance of speech in each frame. Silence is passed over, and a quiet track is turned up."""
+    chances = np.zeros(track.frames, np.float32)
+    sounding = decibels(track.power) > QUIETEST_DB
+    if not sounding.any():
+        return chances
+    gain = np.float32(np.clip(0.1 / np.sqrt(np.percentile(track.power[sounding], 99)), 1, 10))
+    for first, last in runs(sounding, 100):
+        first, last = max(0, first - 20), min(track.frames, last + 20)
+        detector, end = SpeechDetector(), last * FRAME + STEP
+        blocks = (track.read(start, min(start + BLOCK, end)) for start in range(first * FRAME, end, BLOCK))
+        steps = np.concatenate([detector.push(gain * block) for block in blocks])
+        chances[first:last] = steps[np.arange(last - first) * FRAME // STEP]
+    return chances
 
 
 def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> list[Stretch]:
     """`excluded` marks frames that are known to hold something else, such as tones or the other side's voice."""
     likely = [(start, end) for start, end in runs(chances > LIKELY, 10) if chances[start:end].max() > SURE]
-    if not likely:
-        return []
     near = mask_of((Stretch(start * FRAME_MS, end * FRAME_MS) for start, end in likely), track.frames, 100)
     speaking = np.zeros(track.frames, bool)
     for start, end in likely:
-        low, high = max(0, start - 40), min(track.frames, end + 30)
-        noise = _noise(track, near, start, end)
-        power = track.power[low:high] - noise.sum()
-        loudest = decibels(power[start - low : end - low].max())
-        audible = _above(track.bands[low:high], noise) & (
-            decibels(track.power[low:high]) > max(loudest - RANGE_DB, QUIETEST_DB)
-        )
+        low, high = max(0, start - LEAD), min(track.frames, end + TRAIL)
+        level = decibels(track.power[low:high])
+        audible = _above(track.bands[low:high], _noise(track, near, start, end))
+        audible &= level > max(level[start - low : end - low].max() - RANGE_DB, QUIETEST_DB)
         if excluded is not None:
             audible &= ~excluded[low:high]
         for first, last in runs(audible, 6):
-            if last - first >= 3 and first + low < end - 3 and last + low > start - 5:
+            if np.count_nonzero(audible[first:last]) >= 3 and first + low < end and last + low > start - 8:
                 speaking[low + first : low + last] = True
     return stretches(speaking, PAUSE_MS, SHORTEST_MS)
 
@@ -62,4 +67,4 @@ def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
 def _above(bands: Array, noise: Array) -> Array:
     """The frames that noise alone does not explain, by a likelihood ratio over the bands."""
     ratio = np.maximum(bands / noise, 1)
-    return np.asarray((ratio - 1 - np.log(ratio)) @ (np.diff(BAND_EDGES) / 2 + 0.5) > 16)
+    return np.asarray((ratio - 1 - np.log(ratio)) @ (np.diff(BAND_EDGES) / 2 + 0.5) > UNLIKELY)

@@ -13,6 +13,7 @@ FREQUENCIES = np.array([697, 770, 852, 941, 1209, 1336, 1477, 1633])
 WINDOW, HOP = 256, 64
 HOP_MS = HOP * 1000 // RATE
 TOLERANCE = 0.025
+QUIETEST = 1e-5  # -50 dB, under which telephones ignore a tone
 TWIST = 16  # one tone of a pair may have this many times the power of the other
 
 
@@ -47,7 +48,9 @@ def _keys(windows: Samples) -> Array:
     power = parts[:, :8] + parts[:, 8:]
     total = np.einsum("ij,ij->i", windows, windows) / WINDOW
     low, high = power[:, :4].max(axis=1), power[:, 4:].max(axis=1)
-    heard = (low + high > 0.5 * total) & (total > 1e-6) & (np.maximum(low, high) < 1.5 * TWIST * np.minimum(low, high))
+    heard = (
+        (low + high > 0.5 * total) & (total > QUIETEST) & (np.maximum(low, high) < 1.5 * TWIST * np.minimum(low, high))
+    )
     return np.where(heard, 4 * power[:, :4].argmax(axis=1) + power[:, 4:].argmax(axis=1), -1)
 
 

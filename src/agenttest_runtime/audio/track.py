@@ -1,8 +1,9 @@
 """One channel of sound. A long one lives in a temporary file, so memory does not grow with the call."""
 
+import threading
 import weakref
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
@@ -14,6 +15,7 @@ IN_MEMORY_BYTES = 32 << 20
 BLOCK = 10 * RATE
 # In 50 Hz bins: narrow where voices are strong, wide above the telephone band.
 BAND_EDGES = np.array([2, 4, 6, 8, 10, 12, 15, 18, 22, 27, 33, 40, 48, 57, 67, 78, 100, 125, 160])
+_WINDOW = (np.hanning(2 * FRAME + 1)[:-1] / np.sqrt(0.75) / FRAME).astype(np.float32)
 
 
 class Track:
@@ -23,6 +25,7 @@ class Track:
         self._file = SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._length = 0
+        self._reading = threading.Lock()
 
     @classmethod
     def of(cls, sound: "Track | Array", rate: int = RATE) -> "Track":
@@ -34,6 +37,10 @@ class Track:
 
     def __len__(self) -> int:
         return self._length
+
+    def __getitem__(self, part: slice) -> Samples:
+        start, end, _ = part.indices(self._length)
+        return self.read(start, max(start, end))
 
     @property
     def frames(self) -> int:
@@ -53,8 +60,9 @@ class Track:
         samples = np.zeros(end - start, np.float32)
         low, high = max(start, 0), min(end, self._length)
         if low < high:
-            self._file.seek(4 * low)
-            self._file.readinto(samples[low - start : high - start].data)
+            with self._reading:
+                self._file.seek(4 * low)
+                self._file.readinto(samples[low - start : high - start].data)
         return samples
 
     def cut(self, stretch: Stretch) -> Samples:
@@ -74,22 +82,17 @@ class Track:
         blocks = [frames.var(axis=1) for frames in self.windows(FRAME, FRAME)]
         return np.concatenate([np.zeros(0, np.float32), *blocks])
 
+    def spectra(self, first: int, last: int) -> Samples:
+        """The power of some frames in steps of 50 Hz."""
+        samples = self.read(first * FRAME - FRAME // 2, last * FRAME + FRAME // 2)
+        parts = np.fft.rfft(sliding_window_view(samples, 2 * FRAME)[::FRAME] * _WINDOW)[:, :FRAME]
+        return np.asarray(np.square(parts.real) + np.square(parts.imag), np.float32)
+
     @cached_property
     def bands(self) -> Samples:
         """The power of each frame in each band."""
-        blocks = [np.square(frames @ _transform()) @ _banding() for frames in self.windows(2 * FRAME, FRAME)]
-        return np.concatenate([np.zeros((0, len(BAND_EDGES) - 1), np.float32), *blocks])
-
-
-@cache
-def _transform() -> Samples:
-    window = np.hanning(2 * FRAME + 1)[:-1]
-    phases = np.outer(np.arange(2 * FRAME), np.arange(FRAME)) * np.pi / FRAME
-    scale = window[:, None] / np.sqrt(FRAME * np.square(window).sum())
-    return np.asarray(np.c_[np.cos(phases), np.sin(phases)] * scale, np.float32)
-
-
-@cache
-def _banding() -> Samples:
-    bins = np.tile(np.arange(FRAME), 2)[:, None]
-    return np.asarray((bins >= BAND_EDGES[:-1]) & (bins < BAND_EDGES[1:]), np.float32)
+        bands, step = np.zeros((self.frames, len(BAND_EDGES) - 1), np.float32), BLOCK // FRAME
+        for first in range(0, self.frames, step):
+            last = min(self.frames, first + step)
+            bands[first:last] = np.add.reduceat(self.spectra(first, last), BAND_EDGES[:-1], axis=1)
+        return bands

@@ -1,0 +1,58 @@
+"""Finding recordings, and the transcript that lies beside one."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from agenttest_runtime.errors import AgentTestError
+
+AUDIO_SUFFIXES = frozenset(
+    {
+        ".wav",
+        ".wave",
+        ".w64",
+        ".mp3",
+        ".ogg",
+        ".oga",
+        ".opus",
+        ".flac",
+        ".m4a",
+        ".mp4",
+        ".aac",
+        ".webm",
+        ".aif",
+        ".aiff",
+    }
+    | {".au", ".caf", ".amr", ".ulaw", ".ul", ".mulaw", ".alaw", ".al"}
+)
+TRANSCRIPT_ENDINGS = (".transcript.json", ".transcript.txt", ".json", ".jsonl", ".vtt", ".srt", ".stm", ".txt")
+MOST_FILES = 10_000
+
+
+def recordings_in(paths: Iterable[Path]) -> list[Path]:
+    """Each file that is named, and the recordings under each folder, once. Hidden files are passed over."""
+    found: dict[Path, None] = {}
+    for path in paths:
+        for file in _under(path) if path.is_dir() else [path]:
+            found[file] = None
+            if len(found) > MOST_FILES:
+                raise AgentTestError(f"That is more than {MOST_FILES:,} recordings. Analyse a folder at a time.")
+    if not found:
+        raise AgentTestError("There is no recording there. Give WAV, MP3, Ogg, FLAC or M4A files, or their folder.")
+    return list(found)
+
+
+def _under(folder: Path) -> Iterable[Path]:
+    for place, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = (Path(place, name) for name in sorted(names) if not name.startswith("."))
+        yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
+
+
+def transcript_beside(recording: Path) -> Path | None:
+    """For call.wav: call.vtt, call.wav.txt, call.transcript.json and so on. call.stereo.wav may use those too."""
+    stems = [recording.name, recording.stem]
+    if Path(recording.stem).suffix.lower() in (".stereo", ".mono", ".mixed", ".audio", ".recording"):
+        stems.append(Path(recording.stem).stem)
+    named = (recording.parent / (stem + ending) for stem in stems for ending in TRANSCRIPT_ENDINGS)
+    return next((path for path in named if os.path.isfile(path)), None)  # noqa: PTH113 (a name may be too long)
