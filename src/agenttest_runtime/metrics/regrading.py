@@ -1,16 +1,20 @@
 """Grading a stored call again, without repeating it. The new grade is added, and the old ones stay."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
+from agenttest_runtime.authoring.work import advance
+from agenttest_runtime.conversation.transcript import as_data
 from agenttest_runtime.definitions.bundle import Bundle
 from agenttest_runtime.definitions.kinds.suite import Suite
 from agenttest_runtime.definitions.kinds.test import Test
-from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.errors import AgentTestError, DefinitionError, shorten
 from agenttest_runtime.grading.grade import grade_call
-from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.grading.results import Grade, roll_up
 from agenttest_runtime.metrics.scoring import score_call
 from agenttest_runtime.metrics.selecting import Selector
 from agenttest_runtime.metrics.selection import ATTACHED, Selection, select, selection_of
@@ -18,6 +22,9 @@ from agenttest_runtime.runs.job import Case
 from agenttest_runtime.runs.plan import resolve_case
 from agenttest_runtime.runtime import Scope
 from agenttest_runtime.store import calls, runs
+
+AT_ONCE = 32
+SHOWN = 15
 
 
 @dataclass
@@ -87,6 +94,56 @@ class Regrading:
             grade = await score_call(stored.call, self.scope, selection, agent=stored.place.agent)
         added = await self.scope.runtime.stored(calls.add_grade, stored.call.id, lambda now: _keeping(now, grade))
         return added.grade or grade
+
+
+@dataclass
+class Batch:
+    """Grading many stored calls again, as a run."""
+
+    regrading: Regrading
+    call_ids: list[str]
+    statuses: Counter[str] = field(default_factory=Counter)
+    changed: list[dict[str, Any]] = field(default_factory=list)
+
+    def expected_tokens(self) -> int:
+        """From the first few calls. It blocks, and refuses a request that could not be carried out."""
+        some = calls.get_many(self.regrading.scope.runtime.database, self.call_ids[:AT_ONCE])
+        total = 0
+        for stored in filter(can_be_graded, some):
+            case = self.regrading.case_of(stored) if stored.place.case_hash else None
+            selection = selection_of(case) if case else self.regrading.selection_for(stored.place.agent)
+            asked = sum(each.judged for each in selection.asked.values()) + len(case.test.criteria if case else ())
+            total += len(as_data(stored.call)) // 3 + 800 + 200 * asked if asked else 0
+        return total * len(self.call_ids) // len(some)
+
+    async def run(self, run_id: str) -> None:
+        scope = self.regrading.scope
+        async with scope:
+            for some in calls.in_chunks(self.call_ids, AT_ONCE):
+                await asyncio.gather(*map(self._one, await scope.runtime.stored(calls.get_many, some)))
+                await scope.runtime.stored(advance, run_id, self.statuses.total())
+
+    async def _one(self, stored: calls.Finished) -> None:
+        before = stored.grade.status if stored.grade else None
+        status, reason = before or "error", ""
+        try:
+            if can_be_graded(stored):
+                grade = await self.regrading.grade(stored)
+                status, reason = grade.status, grade.reason
+        except AgentTestError as error:  # the call keeps the grade that it had
+            status, reason = "invalid", str(error)
+        self.statuses[status] += 1
+        if status != before and len(self.changed) < SHOWN:
+            self.changed.append({"call_id": stored.call.id, "from": before, "to": status, "reason": shorten(reason)})
+
+    def progress(self) -> dict[str, Any]:
+        return {
+            "status": roll_up(self.statuses),
+            "stage": f"Graded {self.statuses.total()} of {len(self.call_ids)} calls again.",
+            "calls": dict(self.statuses),
+            "first_changes": self.changed,
+            "usage": self.regrading.scope.budget.used.model_dump(),
+        }
 
 
 def can_be_graded(stored: calls.Finished) -> bool:

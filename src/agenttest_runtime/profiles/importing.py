@@ -12,7 +12,8 @@ from typing import Any, get_args
 
 from agenttest_runtime.definitions.kinds.profile import MAX_ROWS, FieldType, Profile
 from agenttest_runtime.definitions.reading import MAX_BYTES
-from agenttest_runtime.errors import DefinitionError, NotFoundError, nearest, shorten
+from agenttest_runtime.errors import DefinitionError, nearest, shorten
+from agenttest_runtime.text.files import content_of, decoded
 
 _DELIMITERS = ",;\t|"
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,8}[1-9]")
@@ -22,16 +23,7 @@ _AS_TEXT = re.compile(r'="(.*)"|\'([0-9+=-].*)')  # how a spreadsheet is told to
 
 def read_profile(path: Path, fields: Mapping[str, str]) -> dict[str, Any]:
     """The keys of a profile's file. `fields` gives types that the file does not."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise DefinitionError(f"{path.name} is over {MAX_BYTES:,} bytes. Split it up.")
-        text = unicodedata.normalize("NFC", content.decode(json.detect_encoding(content)))
-    except OSError as error:
-        raise NotFoundError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        raise DefinitionError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8, or as JSON.") from None
+    text = unicodedata.normalize("NFC", decoded(content_of(path, MAX_BYTES), path.name))
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
     data = _from_json(text, path.name) if is_json else _from_csv(text, path.name)
     known = {

@@ -3,31 +3,24 @@
 import base64
 import gzip
 import io
-import json
 import math
 import re
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from agenttest_runtime.conversation.call import Span
-from agenttest_runtime.errors import DefinitionError, NotFoundError
+from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.text.files import content_of, decoded, json_documents
 
 MAX_BYTES = 200_000_000
 _ADVICE = "Give an OTLP trace export, in protobuf or JSON."
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
-_SPACE = re.compile(r"\s*")
 _STARTS_AS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*["}]|\xff\xfe|\xfe\xff')
 
 
 def read_file(path: Path) -> list[Span]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DefinitionError(f"{path.name} is over {MAX_BYTES:,} bytes. Split it up.")
-        return from_bytes(path.read_bytes(), path.name)
-    except OSError as error:
-        raise NotFoundError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    return from_bytes(content_of(path, MAX_BYTES), path.name)
 
 
 def from_bytes(body: bytes, source: str = "The trace", most: int = MAX_BYTES) -> list[Span]:
@@ -41,19 +34,7 @@ def from_bytes(body: bytes, source: str = "The trace", most: int = MAX_BYTES) ->
         raise DefinitionError(f"{source} is over {most:,} bytes. Split it up.")
     if not _STARTS_AS_JSON.match(body):
         return _from_protobuf(body, source)
-    try:
-        documents = list(_documents(body.decode(json.detect_encoding(body))))
-    except (ValueError, RecursionError) as error:
-        raise DefinitionError(f"{source} is not valid JSON ({error}). Export it again.") from None
-    return [span for document in documents for span in from_json(document, source)]
-
-
-def _documents(text: str) -> Iterator[Any]:
-    """A collector's file exporter writes one export a line."""
-    decoder, at = json.JSONDecoder(), 0
-    while (space := _SPACE.match(text, at)) and space.end() < len(text):
-        document, at = decoder.raw_decode(text, space.end())
-        yield from document if isinstance(document, list) else [document]
+    return [span for document in json_documents(decoded(body, source), source) for span in from_json(document, source)]
 
 
 def from_json(export: Any, source: str = "The trace") -> list[Span]:

@@ -1,0 +1,1 @@
+"""Measuring the judge against calls whose right grades are known."""
