@@ -1,23 +1,27 @@
 """One import of calls: score what is new, store it, and account for everything else."""
 
 import asyncio
+import gc
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from sqlalchemy import select
 
-from agenttest_runtime.analysis.job import FileJob
+from agenttest_runtime.analysis.job import Analysed, FileJob
+from agenttest_runtime.analysis.pool import analyze_files
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
 from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.importers.building import Unfinished, Unreadable
 from agenttest_runtime.importers.files import read_calls, skipping
 from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
-from agenttest_runtime.importers.recordings import analysed_and_copied, identity_of
+from agenttest_runtime.importers.recordings import identity_of, take_in
 from agenttest_runtime.metrics.scoring import grade_computed, score_call
 from agenttest_runtime.metrics.selection import select as select_metrics
 from agenttest_runtime.runtime import Runtime
@@ -27,6 +31,7 @@ from agenttest_runtime.store.tables import CALLS
 
 BATCH = 500
 REQUESTS_AT_ONCE = 5
+RECORDINGS_AT_A_TIME = 2
 
 
 class CallImport:
@@ -43,28 +48,40 @@ class CallImport:
         self._selection = select_metrics(self._runtime.workspace, agent, None)
 
     async def from_files(self, paths: Sequence[Path], agent_speaker: str | None) -> None:
-        await self._keep_all(read_calls(paths, agent_speaker, self._skip))
+        with _collector_paused():
+            await self._keep_all(read_calls(paths, agent_speaker, self._skip))
 
-    async def from_recording(self, job: FileJob) -> None:
-        if self._out_of_time():
-            return
-        try:
-            identity = await asyncio.to_thread(identity_of, Path(job.path))
-            if known := await self._known([identity]):
-                self.kept.append((known[identity], job.source or job.path, False))
-                return
+    async def from_recordings(self, jobs: list[FileJob]) -> None:
+        new: dict[str, FileJob] = {}
+        for job in jobs:
             job.selection = self._selection.model_dump(mode="json")
-            analysed = await asyncio.to_thread(analysed_and_copied, self._runtime.workspace, job)
+            with self._noting_problems():
+                identity = await asyncio.to_thread(identity_of, Path(job.path))
+                if known := await self._known([identity]):
+                    self.kept.append((known[identity], job.source or job.path, False))
+                else:
+                    new.setdefault(identity, job)
+        for some in stored_calls.in_chunks(new.items(), BATCH if self._deadline == math.inf else RECORDINGS_AT_A_TIME):
+            if not self._out_of_time():
+                await analyze_files([job for _, job in some], partial(self._keep_recording, some))
+
+    async def _keep_recording(self, jobs: list[tuple[str, FileJob]], index: int, analysed: Analysed) -> None:
+        call = analysed.call
+        call.external_id, job = jobs[index]
+        with self._noting_problems():
+            await asyncio.to_thread(take_in, self._runtime.workspace, job, call)
+            async with self._runtime.scope() as scope:
+                grade = await score_call(call, scope, self._selection, agent=self._agent, computed=analysed.metrics)
+            finished = stored_calls.Finished(call, grade, stored_calls.Place(agent=self._agent))
+            [call_id] = await self._runtime.stored(stored_calls.add, [finished])
+            self.kept.append((call_id, call.source, call_id == call.id))
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
         except (AgentTestError, OSError) as error:
             self.problems.append(str(error))
-            return
-        call = analysed.call
-        call.external_id = identity
-        async with self._runtime.scope() as scope:
-            grade = await score_call(call, scope, self._selection, agent=self._agent, computed=analysed.metrics)
-        finished = stored_calls.Finished(call, grade, stored_calls.Place(agent=self._agent))
-        [call_id] = await self._runtime.stored(stored_calls.add, [finished])
-        self.kept.append((call_id, call.source, call_id == call.id))
 
     async def from_platform(self, platform: Platform, since: datetime | None, limit: int) -> None:
         """The newest `limit` calls. Whatever came before a failure is kept."""
@@ -142,3 +159,15 @@ def _stored_ids(database: Database, agent: str, external_ids: list[str]) -> dict
     with database.reading() as connection:
         rows = connection.execute(select(c.external_id, c.id).where(c.agent == agent, c.external_id.in_(external_ids)))
         return {row.external_id: row.id for row in rows}
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large export is millions of objects, none in a cycle, which the collector would walk again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from agenttest_runtime.analysis.files import AUDIO_SUFFIXES, transcript_beside
-from agenttest_runtime.analysis.job import Analysed, FileJob, analyze_file
+from agenttest_runtime.analysis.job import FileJob
+from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.importers.files import read_calls
@@ -28,10 +29,9 @@ def identity_of(path: Path) -> str:
         return f"audio:{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}"
 
 
-def analysed_and_copied(workspace: Workspace, job: FileJob) -> Analysed:
-    """The call keeps a copy of its own, so it outlives the user's file."""
-    analysed = Analysed.model_validate(analyze_file(job.model_dump(mode="json")))
-    call, path = analysed.call, Path(job.path)
+def take_in(workspace: Workspace, job: FileJob, call: Call) -> None:
+    """Give an analysed call a copy of its recording, so that it outlives the user's file; or refuse it."""
+    path = Path(job.path)
     if call.trouble:
         raise AgentTestError(call.trouble.reason)
     gaps = " ".join(call.metadata.get("gaps", ()))
@@ -41,4 +41,3 @@ def analysed_and_copied(workspace: Workspace, job: FileJob) -> Analysed:
     if call.recording:
         copy = shutil.copyfile(path, recordings.new_file(workspace, call.id + path.suffix.lower()))
         call.recording.path = workspace.relative(copy)
-    return analysed

@@ -133,15 +133,15 @@ class ImportOperations(Operations):
         if paths is not None:
             files = await asyncio.to_thread(self._exports_in, paths)
             recordings = await asyncio.to_thread(recordings_among, files, agent_speaker)
-            transcripts = {path: self._path(beside) for path, beside in recordings.items() if beside}
-            taken = {*recordings, *transcripts.values()}
+            transcripts = {path: str(self._path(beside)) for path, beside in recordings.items() if beside}
+            taken = {*recordings, *map(Path, transcripts.values())}
             await job.from_files([path for path in files if path not in taken], agent_speaker)
             speech = self.workspace.config.speech.dump() if transcribe else None
-            for path in recordings:
-                file = FileJob(path=str(path), source=path.name, speech=speech)
-                file.transcript = str(transcripts[path]) if path in transcripts else None
-                file.agent_channel, file.agent_speaker = agent_channel, agent_speaker
-                await job.from_recording(file)
+            how = FileJob(path="", speech=speech, agent_channel=agent_channel, agent_speaker=agent_speaker)
+            which = (
+                {"path": str(path), "source": path.name, "transcript": transcripts.get(path)} for path in recordings
+            )
+            await job.from_recordings([FileJob(**how.model_dump(exclude={"call_id"}) | each) for each in which])
         elif platform and platform.agent_id:
             await job.from_platform(platform, since and moment(since), limit)
         else:
