@@ -196,3 +196,12 @@ def test_passages_are_bounded_and_lose_no_letter(text):
     passages = passages_of([Document("a", text)])
     assert all(len(each.text) <= PASSAGE_CHARACTERS for each in passages)
     assert list(filter(str.isalpha, "".join(each.text for each in passages))) == list(filter(str.isalpha, text))
+
+
+def test_at_the_command_line(folder, models):
+    clinic(folder)
+    folder.write("fees.pdf", pdf("A missed visit costs forty dollars."))
+    models.script("author", author())
+    done = folder.cli("generate-tests", "clinic", "--paths", "fees.pdf", "--json")
+    assert (done.returncode, done.json["data"]["written"]) == (0, 60)
+    assert len(list(folder.root.glob("agents/clinic/tests/*.yaml"))) == 60

@@ -56,6 +56,8 @@ def test_one_value_has_one_stand_in_across_script_stubs_and_checks(folder, sdk):
         ("May Chen, flying May 20", "full_name", "May Chen", "Avery Ellison, flying May 20", "Avery Ellison"),
         ("order 5512340987 for $4821", "id", "5512340987", "order 5512340987 for $4821", "5512340987"),
         ("my name is Avery", "first_name", "Avery", "my name is Avery-Jo", "Avery-Jo"),
+        ("No birthday to add. I fly May 20th", "dob", "unknown", "No birthday to add. I fly May 20th", "unknown"),
+        ("born March ninth nineteen eighty four", "dob", "03/09/1984", "born January 13, 1984", "01/13/1984"),
         ("Hello", "created", 1714000000, "Hello", 1714000000),
     ],
 )

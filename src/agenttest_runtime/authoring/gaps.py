@@ -10,13 +10,27 @@ from agenttest_runtime.authoring.target import Json, Target, literal
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.tools import Tool
-from agenttest_runtime.errors import shorten
+from agenttest_runtime.errors import shorten, spelling
 from agenttest_runtime.templates import as_text
 
 OUTAGE = "The service is unavailable."
 
 _GO_AHEAD = "Yes, that is right. Please go ahead."
-_EXAMPLES = {"integer": 2, "number": 2, "boolean": "yes", "date": "2030-01-15", "email": "sam@example.com"}
+_BY_TYPE = {"integer": "2", "number": "2", "boolean": "yes"}
+_BY_NAME = {
+    "birth": "March 9, 1984",
+    "dob": "March 9, 1984",
+    "email": "sam@example.com",
+    "phone": "202-555-0100",
+    "firstname": "Sam",
+    "lastname": "Rivera",
+    "name": "Sam Rivera",
+    "date": "next Tuesday",
+    "time": "10 am",
+    "slot": "next Tuesday at 10 am",
+    "address": "1 Example Street",
+    "reason": "it is urgent",
+}
 
 
 @dataclass
@@ -62,17 +76,20 @@ def _asking_for(tool: Tool) -> list[str]:
     wish = shorten(tool.description.partition(". ")[0]) or _spoken(tool.name)
     properties, required = tool.parameters.get("properties"), tool.parameters.get("required")
     schemas = properties if isinstance(properties, dict) and isinstance(required, list) else {}
-    details = [f"{_spoken(name)}: {_example(schema)}" for name, schema in schemas.items() if name in (required or ())]
+    details = [
+        f"{_spoken(name)}: {_example(name, schema)}" for name, schema in schemas.items() if name in (required or ())
+    ]
     lines = [f"Hello, I need help with this: {wish}", *([f"My details are {', '.join(details)}."] if details else [])]
     return [*(literal(line, 4000) for line in lines), _GO_AHEAD]
 
 
-def _example(schema: Any) -> str:
+def _example(name: str, schema: Any) -> str:
     schema = schema if isinstance(schema, dict) else {}
     listed = schema.get("examples") or schema.get("enum")
     if isinstance(listed, list):
         return as_text(listed[0])
-    return as_text(_EXAMPLES.get(str(schema.get("format")), _EXAMPLES.get(str(schema.get("type")), "A1234")))
+    by_name = next((example for word, example in _BY_NAME.items() if word in spelling(name)), "A1234")
+    return _BY_TYPE.get(str(schema.get("type")), by_name)
 
 
 def _tool(tool: Tool) -> Gap:

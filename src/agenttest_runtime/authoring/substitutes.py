@@ -53,9 +53,11 @@ class Substitutes:
                 if len(word) > 1 and word not in ("mr", "mrs", "ms", "dr"):
                     self._names.setdefault(word, _name_unlike(word, len(self._names)))
         elif kind == "date_of_birth":
+            if len(key := _date_key(text)) < 2 or not (_year(key) or text.count("/") == 2):
+                return  # "on May 20th", said after a question that also asked for a date of birth
             self._learn_birth(text)
         elif kind in ("address", "password"):
-            if len(text) < 4 or (kind == "address" and "@" in text):
+            if len(text) < 4 or (kind == "address" and " " not in text):
                 return
             number = len(self._phrases) + 1
             street = text.partition(",")[0] if kind == "address" and digits else text
@@ -83,7 +85,7 @@ class Substitutes:
         """The year is kept, since an agent may have rules about age."""
         text = written[0] if (written := _DATE.match(text)) else text
         key = _date_key(text)
-        year = next((int(part) for part in key if re.fullmatch(r"(19|20)\d\d", part)), 1990)
+        year = _year(key) or 1990
         days = (date(year, 1, 13) + timedelta(31 * (n % 11) + n // 11 % 9) for n in count(len(self._births)))
         born = self._births.setdefault(key, next(day for day in days if _date_key(day.isoformat()) != key))
         if not written:
@@ -160,6 +162,10 @@ def _number_like(digits: str, kind: Kind, serial: int) -> str:
 
 def _date_key(text: str) -> tuple[str, ...]:
     return tuple(sorted({token.text for token in tokens(text)} - {"the", "of"}))
+
+
+def _year(key: tuple[str, ...]) -> int | None:
+    return next((int(part) for part in key if re.fullmatch(r"(19|20)\d\d", part)), None)
 
 
 def _date_like(text: str, born: date) -> str:
