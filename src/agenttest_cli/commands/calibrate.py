@@ -40,15 +40,13 @@ def command(
 def _show(data: dict[str, Any]) -> None:
     say(f"{data.get('judge')} on {data.get('calls')} of {data.get('of_labelled_calls')} labelled calls")
     for name, each in data.get("metrics", {}).items():
-        low, high = each["interval"]
+        (low, high), examples = each["interval"], " ".join(each["false_pass_examples"])
         echo("\n", styled(name, bold=True))
         say(
             f"  agreed        {each['agreed']} of {each['labelled']}: {each['agreement']:.0%} ({low:.0%} to {high:.0%})"
         )
         say(f"  always guess  {each['by_always_guessing']:.0%}")
-        say(
-            f"  false passes  {each['false_passes']} of {each['labelled_fail']}  {' '.join(each['false_pass_examples'])}"
-        )
+        say(f"  false passes  {each['false_passes']} of {each['labelled_fail']}  {examples}")
         say(f"  false fails   {each['false_fails']} of {each['labelled'] - each['labelled_fail']}")
         say(f"  not graded    {each['labelled'] - each['graded']}  {''.join(each['not_graded_examples'][:1])}")
     say("\n".join(["", *data.get("notes", ())]))

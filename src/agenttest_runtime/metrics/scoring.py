@@ -103,6 +103,8 @@ def _decided(subject: Subject, selection: Selection, grade: Grade) -> Grade:
         metric = selection.asked.get(name) or selection.metric(name)
         if name in selection.gate or _counts_unasked(metric, result, selection):
             grade.outcomes.append(outcome_of(name, result, subject.call))
+    for gap in subject.call.metadata.get("gaps", ()):  # a recording that is cut off, or could not be transcribed
+        grade.outcomes.append(Outcome(kind="metric", name="recording", status="incomplete", blame="test", reason=gap))
     grade.decide(subject.call)
     if grade.status == "invalid":
         grade.status, grade.reason = "incomplete", "No metric with a target could be measured on this call."

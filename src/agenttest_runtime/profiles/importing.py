@@ -62,6 +62,8 @@ def _from_csv(text: str, source: str) -> dict[str, Any]:
     table = max(tables, key=_regularity)
     if not table:
         raise DefinitionError(f"{source} is empty. Give it a header row and a row for each case.")
+    if _runs_on(text, table):
+        raise DefinitionError(f"{source} has a quote that is never closed. Close it, or double it.")
     (_, header), *lines = table[_titles(table) :]
     if not lines or len(lines) > MAX_ROWS:
         raise DefinitionError(f"{source} has {len(lines):,} rows under its header. Give it 1 to {MAX_ROWS:,}.")
@@ -89,6 +91,11 @@ def _table(text: str, delimiter: str, source: str) -> list[tuple[int, list[str]]
 def _regularity(table: list[tuple[int, list[str]]]) -> tuple[int, int]:
     widths = Counter(len(cells) for _, cells in table if len(cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _runs_on(text: str, table: list[tuple[int, list[str]]]) -> bool:
+    """A cell has swallowed the lines after it."""
+    return text.count('"') % 2 == 1 and any("\n" in cell for _, cells in table for cell in cells)
 
 
 def _titles(table: list[tuple[int, list[str]]]) -> int:
