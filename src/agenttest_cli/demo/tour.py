@@ -22,6 +22,7 @@ _SPOKEN = """\
     url: ws://127.0.0.1:{port}/media
     parameters: {{tools: "{{{{stub_url}}}}"}}
     stub_server: true
+    max_late_ms: 2000         # the agent shares our process here, and these tests check no timing
 """
 
 

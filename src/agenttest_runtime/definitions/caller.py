@@ -10,8 +10,14 @@ from agenttest_runtime.definitions.base import Model, Name, NotBlank, matching
 
 MAX_STEPS = 200
 
-Keys = Annotated[str, matching(r"[0-9*#]{1,32}", "is not a keypad entry. Use up to 32 of 0-9, * and #, in quotes")]
-PhoneNumber = Annotated[str, matching(r"\+[1-9][0-9]{1,14}", "is not an E.164 number. Write it like +15555550123")]
+_FROM_PROFILE = r"|.{0,100}\{\{\s*profile\..{1,200}"  # checked again once the profile has filled it
+
+Keys = Annotated[
+    str, matching(r"[0-9*#]{1,32}" + _FROM_PROFILE, "is not a keypad entry. Use up to 32 of 0-9, * and #, in quotes")
+]
+PhoneNumber = Annotated[
+    str, matching(r"\+[1-9][0-9]{1,14}" + _FROM_PROFILE, "is not an E.164 number. Write it like +15555550123")
+]
 Line = Annotated[str, Field(max_length=4000), NotBlank]
 ResponseDelay = Annotated[
     float | None, Field(ge=0.5, le=5, description="On audio: seconds from the agent's last word to the caller's first.")

@@ -16,7 +16,7 @@ T = TypeVar("T")
 def _step_back() -> None:
     if sys.platform == "linux":  # only there is priority a thread's own; a model's threads inherit it
         thread = threading.get_native_id()
-        os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 5)
+        os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 3)
 
 
 _pool = ThreadPoolExecutor(32, "speech", _step_back)

@@ -1,8 +1,10 @@
 """Local speech to text. Whisper charges for a whole window however little it holds, so stretches are packed."""
 
 import os
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +42,8 @@ class _Piece:
 class Whisper(Recogniser):
     def __init__(self, repository: str, folder: str | None, language: str) -> None:
         place = str(converted(repository, folder))
-        workers = min(4, os.cpu_count() or 1)
+        cores = min(8, os.cpu_count() or 1)
+        workers, self._unhurried = 2 * cores, threading.Semaphore(cores)  # a live call never queues behind a whole one
         self._whisper = WhisperModel(place, "cpu", compute_type="int8", cpu_threads=1, num_workers=workers)
         try:
             self._tokens = Tokenizer(
@@ -54,6 +57,10 @@ class Whisper(Recogniser):
     def transcribe(
         self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], *, quick: bool = False
     ) -> list[Heard]:
+        with nullcontext() if quick else self._unhurried:
+            return self._transcribe(samples, rate, stretches, quick)
+
+    def _transcribe(self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], quick: bool) -> list[Heard]:
         found: list[list[Word]] = [[] for _ in stretches]
         suspect = set()
         for window in _windows(_pieces(samples, rate, stretches)):

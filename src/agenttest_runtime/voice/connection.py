@@ -202,9 +202,16 @@ class VoiceConnection(Connection):
         call.metadata["voice"] = {"voice": self._speaker.voice.name, "noise": self._caller.noise}
         await aside(complete, call, Taped(phone, self._over_at, self._said, self._pressed), workspace, self._recogniser)
         self._refuse_machine()
+        if shortfall := self._shortfall(phone):
+            call.trouble = None  # whatever else went wrong may have followed from this
+            raise Fault("line", f"{shortfall}. Run fewer calls at once, or use a machine that is less busy.")
+
+    def _shortfall(self, phone: Phone) -> str | None:
+        """How our own side failed to keep time, if it did."""
         if (late := round(phone.late * 1000)) > self._spec.max_late_ms:
-            raise Fault(
-                "line",
-                f"We sent this call's audio up to {late} ms late, so its timing says nothing about the agent. "
-                "Run fewer calls at once, or use a machine that is less busy.",
-            )
+            return f"We sent this call's audio up to {late} ms late, so its timing says nothing about the agent"
+        if (unsteady := self._line.unsteady_ms) > self._spec.max_late_ms:
+            return f"Our line's delay varied by {unsteady} ms, so this call's timing says nothing about the agent"
+        if silent := self._listener.kept_waiting(self._over_at):
+            return f"Our transcription fell behind, and the caller left the agent in silence for {silent:.0f} s"
+        return None

@@ -38,7 +38,8 @@ _ABSENT = re.compile(
     r"|^(?:[\w'.-]+ ){0,3}is (?:currently )?(?:un|not )available\W*$"
 )
 _NO_NUMBER = re.compile(
-    r"^.{0,40}\b(?:number (?:that )?you(?: have|'ve)? (?:dial+ed|called|reached) (?:is (?:not|no longer) in service"
+    r"^.{0,40}\b(?:number (?:that )?you(?: have|'ve)? (?:dial+ed|called|reached) "
+    r"(?:is (?:not|no longer) in service"
     r"|has been disconnected|has not been recogni[sz]ed)|call cannot be completed as dial+ed)"
 )
 

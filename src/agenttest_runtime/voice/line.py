@@ -63,6 +63,9 @@ class Line(ABC):
     delay = LineDelay(ms=0, method="The line adds none.")
     """The round trip that our own path adds to a reply. Replace it whenever it is better known, up to `close`."""
 
+    unsteady_ms = 0
+    """How far the path's delay strayed from `delay` during the call."""
+
     key_interval = 0.2
     """Seconds from one key to the next."""
 

@@ -24,6 +24,7 @@ AFTER_GOODBYE = 3.0  # time to hang up
 AFTER_OTHER_SOUND = 3.0
 NOT_MUSIC_AFTER = 6.0
 NOTICEABLE = 0.25
+AWKWARD = 4.0
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Listener(Floor):
         self._looked = self._settled = phone.zero
         self._speaking = False
         self._music_until = 0.0
+        self._slow_looks: list[tuple[float, float]] = []
 
     async def free_at(self, since: float, patience: float) -> float:
         now = monotonic()
@@ -54,7 +56,11 @@ class Listener(Floor):
         sounding = any(sound.start < now and sound.end > now - SETTLED for sound in sounds)
         unheard = self._speaking or any(sound.start < now and sound.end > self._looked - SETTLED for sound in sounds)
         if unheard and now - self._looked > (LOOK_DURING_SOUND if sounding else SETTLED / 4):
-            await self._look(now)
+            try:
+                await self._look(now)
+            finally:
+                if monotonic() - now > AWKWARD and not (self._last and asks_to_wait(self._last.heard.text)):
+                    self._slow_looks.append((now, monotonic()))
             return monotonic() + 0.001  # the agent may have gone on meanwhile
         soon = now + 1
         if self._speaking or (unheard and not sounding):
@@ -71,6 +77,18 @@ class Listener(Floor):
             return min(others[-1].end + AFTER_OTHER_SOUND, max(free, others[0].start + NOT_MUSIC_AFTER))
         just_begun = sounding and any(sound.start > now - LOOK_DURING_SOUND for sound in sounds)
         return max(free, soon) if just_begun and now < free + NOT_MUSIC_AFTER else free
+
+    def kept_waiting(self, over_at: float) -> float:
+        """The seconds of a silence that was due to our slow transcription, and that the agent broke or hung up on."""
+        for began, ended in self._slow_looks:
+            quiet_from = began
+            for sound in self.phone.ear.since(began):
+                if quiet_from + AWKWARD < sound.start < ended:
+                    return sound.start - quiet_from
+                quiet_from = sound.end if sound.start < ended else quiet_from
+            if quiet_from + AWKWARD < over_at <= ended:
+                return over_at - quiet_from
+        return 0
 
     def _pause_for(self, phrase: Phrase, since: float, patience: float) -> float:
         text = phrase.heard.text

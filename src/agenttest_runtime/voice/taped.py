@@ -9,7 +9,7 @@ from agenttest_runtime.speech.recognition import Recogniser
 from agenttest_runtime.store import recordings
 from agenttest_runtime.voice.phone import KEY_LENGTH, Phone, Said
 from agenttest_runtime.voice.speaker import key_tones
-from agenttest_runtime.voice.transcript import hear_agent, set_turns
+from agenttest_runtime.voice.transcript import BREATH_MS, hear_agent, set_turns
 
 SAME_KEY_MS = 500
 CUT_OFF = 0.2
@@ -58,7 +58,9 @@ def complete(call: Call, taped: Taped, workspace: Workspace, recogniser: Recogni
             call.keypad.append(KeyPress(keys=tone.key, speaker="agent", delivery="heard", at_ms=tone.start_ms))
     call.keypad.sort(key=lambda press: press.at_ms or 0)
     for turn in callers:
-        over = (each for each in side.turns if (each.start_ms or 0) <= (turn.start_ms or 0) < (each.end_ms or 0))
+        over = (
+            each for each in side.turns if (each.start_ms or 0) <= (turn.start_ms or 0) < (each.end_ms or 0) + BREATH_MS
+        )
         if turn.kind == "interruption" and not any(over):  # the reply was over before its time came
             turn.kind = "message"
     set_turns(call, callers + side.turns)
