@@ -90,7 +90,7 @@ def test_progress_shows_and_cancelling_keeps_what_is_written(folder, sdk, models
     models.script("author", author(), stall)
     run = sdk.generate_tests("clinic", 10, wait_seconds=0)
     assert sdk.generate_tests("clinic", 10, wait_seconds=0).run_id == run.run_id
-    while not run.attempts_finished:
+    while run.status == "running" and not run.attempts_finished:
         run = sdk.get_run(run.run_id, 0.05)
     assert (run.status, run.attempts_finished, run.attempts_total) == ("running", 5, 10)
     assert (sdk.cancel_run(run.run_id).status, len(written(sdk))) == ("cancelled", 5)
