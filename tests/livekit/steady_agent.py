@@ -3,8 +3,8 @@
     python -m tests.livekit.steady_agent [--reply FILE] rtp PORT=DELAY...     the audio of calls that SIPp takes
     python -m tests.livekit.steady_agent [--reply FILE] worker NAME           a job's metadata gives its delay
 
-It sends one frame for each that it receives, so it needs no clock, and costs little. Without a file it replies with
-a tone. It prints a line of JSON for each stretch of sound that it heard.
+Without a file it replies with a tone. Over RTP it sends one packet for each that it receives, so it needs no clock and
+costs little, and it prints a line of JSON for each stretch of sound that it heard.
 """
 
 import argparse
@@ -20,6 +20,10 @@ import numpy as np
 from agenttest_runtime.audio.samples import from_mulaw, to_mulaw, to_pcm
 
 LOUD = 250
+
+
+def loud_in(samples):
+    return np.flatnonzero((samples > LOUD) | (samples < -LOUD))
 
 
 def reply_of(file, rate):
@@ -39,7 +43,7 @@ class Responder:
 
     def exchange(self, heard):
         start, self._position = self._position, self._position + len(heard)
-        if len(loud := np.flatnonzero((heard > LOUD) | (heard < -LOUD))):
+        if len(loud := loud_in(heard)):
             self._sound = (self._sound[0] if self._sound else start + int(loud[0]), start + int(loud[-1]) + 1)
         if self._sound and self._sound[1] + self._delay < self._position:
             heard_ms = [1000 * edge // self._rate for edge in self._sound]
@@ -82,7 +86,7 @@ async def serve_rtp(settings, file):
 async def serve_rooms(names, file):
     from livekit import agents, rtc
 
-    reply = reply_of(file, 16000)
+    reply, listening = reply_of(file, 16000), set()
     server = agents.AgentServer(
         job_executor_type=agents.JobExecutorType.THREAD,
         load_fnc=lambda: 0,
@@ -99,19 +103,35 @@ async def serve_rooms(names, file):
         settings = json.loads(job.job.metadata or "{}")
         print(json.dumps({"joined": job.room.name, "metadata": settings, "caller": caller.attributes}), flush=True)
         job.room.on("sip_dtmf_received", lambda key: print(json.dumps({"key": key.digit}), flush=True))
-        responder = Responder(16000, settings.get("delay_ms", 700), reply)
-        source = rtc.AudioSource(16000, 1, queue_size_ms=0)
+        source = rtc.AudioSource(16000, 1, queue_size_ms=5000)
         track = rtc.LocalAudioTrack.create_audio_track("voice", source)
         microphone = rtc.TrackSource.SOURCE_MICROPHONE
         await job.room.local_participant.publish_track(track, rtc.TrackPublishOptions(source=microphone))
-        stream = rtc.AudioStream.from_participant(participant=caller, track_source=microphone, sample_rate=16000)
+        stream = rtc.AudioStream.from_participant(
+            participant=caller, track_source=microphone, sample_rate=16000, frame_size_ms=100
+        )
         job.add_shutdown_callback(stream.aclose)
         job.add_shutdown_callback(source.aclose)
+        loop, due = asyncio.get_running_loop(), None
         if "leaves_after" in settings:
-            asyncio.get_running_loop().call_later(settings["leaves_after"], job.shutdown)
-        async for event in stream:
-            said = responder.exchange(np.frombuffer(event.frame.data, np.int16))
-            await source.capture_frame(rtc.AudioFrame(said.tobytes(), 16000, 1, len(said)))
+            loop.call_later(settings["leaves_after"], job.shutdown)
+
+        async def reply_in(seconds):
+            await asyncio.sleep(seconds)
+            await source.capture_frame(rtc.AudioFrame(reply.tobytes(), 16000, 1, len(reply)))
+
+        async def listen():
+            nonlocal due
+            async for event in stream:
+                heard = np.frombuffer(event.frame.data, np.int16)
+                if len(loud := loud_in(heard)):
+                    if due:
+                        due.cancel()
+                    ago = (len(heard) - loud[-1]) / 16000
+                    due = asyncio.create_task(reply_in(settings.get("delay_ms", 700) / 1000 - ago))
+
+        listening.add(task := asyncio.create_task(listen()))
+        task.add_done_callback(listening.discard)
 
     await server.run()
 

@@ -2,6 +2,7 @@
 
 from statistics import median
 
+import psutil
 import pytest
 
 from tests.livekit import sipp
@@ -10,6 +11,8 @@ from tests.livekit.far_ends import DELAYS_MS, call_steady_agents
 
 @pytest.fixture(scope="module")
 def calls(exchange, tmp_path_factory):
+    if (busy := psutil.cpu_percent(1)) > 50:
+        pytest.skip(f"Other work is using {busy:.0f}% of the CPU, so the agents would not keep their delays.")
     return call_steady_agents(exchange, tmp_path_factory.mktemp("workspace"), turns=3)
 
 

@@ -50,6 +50,11 @@ class DelayGauge:
             if pair.nominated and pair.responses_received:
                 self._network_ms = round(1000 * pair.total_round_trip_time / pair.responses_received)
 
+    def unsteady_ms(self) -> int:
+        """The furthest that our buffer strayed from the one figure that is taken out for it."""
+        usual = median(self._buffers_ms or [0])
+        return round(max((abs(each - usual) for each in self._buffers_ms), default=0))
+
     def delay(self) -> LineDelay:
         path = self._path
         ours = round(median(self._buffers_ms or [_USUAL_BUFFER_MS]))

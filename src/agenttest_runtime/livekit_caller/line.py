@@ -54,6 +54,7 @@ class LiveKitLine(Line):
         self._far_end: str | None = None
         self._settled = asyncio.Event()
         """Set once the far end is there, or can no longer come."""
+        self._listened_to = asyncio.Event()
         self._handset: Handset | None = None
         self._heard_until = 0.0
         self._ending: tuple[EndReason, str | None, Blame] | None = None
@@ -73,6 +74,7 @@ class LiveKitLine(Line):
         token.with_grants(api.VideoGrants(room_join=True, room=name))
         room = self._room = rtc.Room()
         room.on("track_subscribed", self._on_track)
+        room.on("local_track_subscribed", lambda _: self._listened_to.set())
         room.on("participant_connected", lambda participant: self._on_attributes(participant.attributes, participant))
         room.on("participant_attributes_changed", self._on_attributes)
         room.on("sip_dtmf_received", self._on_key)
@@ -189,7 +191,7 @@ class LiveKitLine(Line):
             await asyncio.sleep(_GAUGE_SECONDS)
             with suppress(Exception):
                 self._gauge.read(await track.get_stats())
-            self.delay = self._gauge.delay()
+            self.delay, self.unsteady_ms = self._gauge.delay(), self._gauge.unsteady_ms()
 
     def _on_track(
         self, track: rtc.Track, publication: rtc.RemoteTrackPublication, participant: rtc.RemoteParticipant

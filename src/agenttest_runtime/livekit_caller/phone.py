@@ -38,11 +38,11 @@ class PhoneLine(LiveKitLine):
         self._spawn(self._require_audio())
 
     async def _require_audio(self) -> None:
-        """What the agent says before LiveKit has connected its audio to us is lost, and that is not its fault."""
+        """What either side says before LiveKit has connected the audio is lost, which is not the agent's fault."""
         await asyncio.sleep(seconds := _AUDIO_SECONDS + self._spec.max_late_ms / 1000)
-        if not self._stream:
+        if not (self._stream and self._listened_to.is_set()):
             advice = "Place fewer calls at once, and check the SIP service's link to the server."
-            self._end("dropped", f"LiveKit gave us no audio in the {seconds:g} s after the answer. {advice}")
+            self._end("dropped", f"LiveKit had not connected the audio {seconds:g} s after the answer. {advice}")
 
     def _media(self) -> api.SIPMediaConfig:
         return api.SIPMediaConfig(
