@@ -7,6 +7,7 @@ from agenttest_mcp.tools.listing import as_tool
 from agenttest_runtime.definitions.base import KINDS
 from agenttest_runtime.definitions.config import Config
 from agenttest_runtime.definitions.schemas import schema_of
+from agenttest_runtime.metrics.catalogue import as_markdown
 from agenttest_sdk.operation import OPERATIONS
 from agenttest_sdk.operations import everything  # noqa: F401  (registers them)
 
@@ -72,7 +73,7 @@ def reference():
 def generated():
     """Each file's path in the checkout, and its text."""
     schemas = {f"schemas/{kind}.json": json.dumps(schema_of(kind), indent=1) + "\n" for kind in KINDS.all()}
-    return {**schemas, "docs/reference.md": reference()}
+    return {**schemas, "docs/reference.md": reference(), "docs/metric-catalogue.md": as_markdown()}
 
 
 if __name__ == "__main__":

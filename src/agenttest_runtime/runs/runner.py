@@ -1,6 +1,7 @@
 """Carrying out a plan: attempts run concurrently, and each is stored as it ends."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,7 @@ from agenttest_runtime.store import calls, pruning, runs
 from agenttest_runtime.team.dispatch import count_workers, on_a_worker
 
 LIVE_CALLS_SHOWN = 5
+CALLS_A_CORE = 5  # what local transcription keeps up with
 
 
 async def start_run(plan: Plan, scope: Scope) -> str:
@@ -92,9 +94,10 @@ class _Run:
             if entry.problem:
                 self._finished(entry, 1, Call(), Grade(status="invalid", blame="test", reason=entry.problem))
         runnable = self._plan.runnable
-        width = min(self._width(), sum(repeat for _, repeat in runnable))
+        audio = bool(runnable) and runnable[0][0].abilities.audio
+        width = min(self._width(audio), sum(repeat for _, repeat in runnable))
         minutes, lends = None, not self._plan.concurrency_was_set
-        if runnable and runnable[0][0].abilities.audio:
+        if audio:
             width = await reserve_calls(self._scope.runtime, self._row.id, width)
             minutes, lends = self._scope.runtime.workspace.config.limits.call_minutes, False
         seats, jobs = asyncio.Semaphore(width), self._jobs()
@@ -106,11 +109,13 @@ class _Run:
                 if self._call_ms + sum(map(_age_ms, self._live.values())) >= minutes * 60_000:
                     raise AgentTestError(f"The run used up its {minutes:g} call minutes. Raise [limits] call_minutes.")
 
-    def _width(self) -> int:
-        """Unless a concurrency was asked for, workers are kept full, with more queued behind what they hold."""
-        if self._workers and not self._plan.concurrency_was_set:
-            return 2 * self._workers * self._scope.runtime.workspace.config.team.concurrency
-        return self._plan.concurrency
+    def _width(self, audio: bool) -> int:
+        if self._plan.concurrency_was_set:
+            return self._plan.concurrency
+        if audio:
+            return min(self._plan.concurrency, CALLS_A_CORE * (os.cpu_count() or 1)) * (self._workers or 1)
+        # Workers are kept full, with more queued behind what they hold.
+        return 2 * self._workers * self._scope.runtime.workspace.config.team.concurrency or self._plan.concurrency
 
     def _jobs(self) -> Iterator[tuple[Entry, Job]]:
         for entry in self._plan.entries:
