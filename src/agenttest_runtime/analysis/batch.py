@@ -78,11 +78,7 @@ class Batch:
             grade = Grade()
             grade.decide(call)
             return grade
-        grade = await score_call(call, scope, self.selection, agent=self.agent, computed=analysed.metrics)
-        gaps = call.metadata.get("gaps")
-        if gaps and grade.status != "failed":
-            grade.status, grade.blame, grade.reason = "incomplete", "test", gaps[0]
-        return grade
+        return await score_call(call, scope, self.selection, agent=self.agent, computed=analysed.metrics)
 
     def _progress(self) -> dict[str, Any]:
         """What get_run shows."""

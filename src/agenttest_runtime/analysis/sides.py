@@ -10,7 +10,8 @@ from agenttest_runtime.conversation.call import Call, Turn
 GREETING_MS = 1500  # longer than a "Hello?"
 VOICES = ("first", "second", "only")
 _AGENT_SAYS = re.compile(
-    r"(?:can|may|could) i (?:help|assist)|(?:help|assist) you|thanks? (?:you )?for (?:calling|holding|waiting|your patience)"
+    r"(?:can|may|could) i (?:help|assist)|(?:help|assist) you"
+    r"|thanks? (?:you )?for (?:calling|holding|waiting|your patience)"
     r"|anything else|welcome to|you.ve reached|(?:virtual|automated|ai) (?:assistant|agent)|would you like"
     r"|(?:what.s|what is|confirm|verify|have|provide|enter) your|your (?:account|appointment|order|balance|request)"
     r"|please (?:hold|press|enter)|calling from|may be recorded"

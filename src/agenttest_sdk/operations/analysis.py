@@ -76,6 +76,7 @@ class AnalysisOperations(Operations):
         from agenttest_runtime.analysis.batch import Batch
         from agenttest_runtime.analysis.files import recordings_in, transcript_beside
         from agenttest_runtime.analysis.job import FileJob
+        from agenttest_runtime.definitions.kinds.agent import Agent
         from agenttest_runtime.metrics.selection import select
         from agenttest_runtime.speech.models import speech_settings
 
@@ -83,8 +84,7 @@ class AnalysisOperations(Operations):
             if not find_spec("av"):
                 raise ModuleNotFoundError(name="av")
         if agent:
-            self.workspace.require()
-            self.workspace.agent_folder(agent)
+            self.workspace.read(Agent, agent)
         selection = select(self.workspace if self.workspace.exists else None, agent, metrics)
         same = FileJob(path="", agent_channel=channel, agent_speaker=speaker, selection=selection.dump())
         same.speech = speech_settings(self.workspace).dump() if transcribe else None

@@ -74,7 +74,7 @@ def _evidence(subject: Subject, found: list[CutIn]) -> list[Evidence]:
     not_applicable="A chat, a mono recording, or the caller makes no such sound while the agent talks.",
 )
 def false_yield(subject: Subject) -> Measured | Unscored:
-    """How often the agent stopped for an "mm-hm". It fails when the agent plainly broke off, and had not just finished."""
+    """How often the agent stopped for an "mm-hm". It fails only when the agent plainly broke off."""
     if why := _cannot_hear_overlap(subject):
         return why
     if not (found := [each for each in cut_ins_of(subject) if each.backchannel]):

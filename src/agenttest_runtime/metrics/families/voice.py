@@ -65,7 +65,8 @@ def speech_tempo(subject: Subject) -> Measured | Unscored:
     tempo = sum(rate * each.ms for rate, each in zip(rates, speech, strict=True)) / sum(each.ms for each in speech)
     rushed = [each for rate, each in zip(rates, speech, strict=True) if rate > 20 and each.ms >= 1000]
     reason = f"It is over 20 at {clock(rushed[0].start_ms)}." if rushed else ""
-    return Measured(round(float(tempo), 1), reason, [Evidence(at_ms=start, end_ms=end) for start, end in rushed])
+    evidence = [Evidence(at_ms=start, end_ms=end) for start, end in rushed]
+    return Measured(round(float(tempo), 1), reason, evidence, {"phonemes": round(PHONEMES_A_SYLLABLE * len(at))})
 
 
 @metric("Voice", unit="per minute", needs=("audio",), method="gaps inside the agent's turns", not_applicable=SILENT)
