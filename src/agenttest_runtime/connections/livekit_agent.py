@@ -1,4 +1,4 @@
-"""The `livekit_agent` connection: the user's own LiveKit `Agent`, run in this process in text, with its tools stubbed."""
+"""The `livekit_agent` connection: the user's own LiveKit `Agent`, run here in text, with its tools stubbed."""
 
 from typing import TYPE_CHECKING
 

@@ -1,6 +1,5 @@
 """Trying a connection of any kind with one message, and saying what stands in the way."""
 
-import re
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
@@ -16,7 +15,7 @@ from agenttest_runtime.definitions.kinds.suite import Suite
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.endpoints.answers import Answer
-from agenttest_runtime.endpoints.credentials import names_a_credential
+from agenttest_runtime.endpoints.credentials import HIDDEN, names_a_credential, without_typed_credentials
 from agenttest_runtime.endpoints.phases import ProfileConnection
 from agenttest_runtime.endpoints.proposing import propose
 from agenttest_runtime.endpoints.sending import Log
@@ -29,9 +28,7 @@ from agenttest_runtime.runtime import Scope
 from agenttest_runtime.safety.secrets import Secrets
 from agenttest_runtime.templates import as_text
 
-HIDDEN = "[hidden]"
 _NOISE = ("host", "user-agent", "accept", "accept-encoding", "connection", "content-length")
-_PAIR = re.compile(r"([\w.-]+)=([^&\s]*)")
 
 
 def trial_case(
@@ -101,8 +98,7 @@ def _shown(phase: str, answer: Answer, secrets: Secrets, room: int) -> Exchange:
         """Beside known secrets, hide what is named like one: a refresh token, or a key typed into the file."""
         with suppress(ValueError):
             return shorten(secrets.mask(as_text(_without_credentials(from_json(text)))), length)
-        text = _PAIR.sub(lambda pair: f"{pair[1]}={HIDDEN}" if names_a_credential(pair[1]) else pair[0], text)
-        return shorten(secrets.mask(text), length)
+        return shorten(secrets.mask(without_typed_credentials(text)), length)
 
     headers = {name: value for name, value in request.headers.items() if name not in _NOISE}
     return Exchange(

@@ -69,7 +69,8 @@ def from_curl(command: str) -> Draft:
     lines = [line.partition(":") for line in given("-H", "--header")]
     headers = {name.strip(): value.strip() for name, _, value in lines if value.strip()}
     headers |= {_HEADERS[name]: value for name, value in options if name in _HEADERS}
-    headers |= {"Authorization": f"Bearer {token}" for token in given("--oauth2-bearer")}
+    for token in given("--oauth2-bearer"):
+        headers["Authorization"] = f"Bearer {token}"
     for name, value in headers.items():
         headers[name] = _SHELL_VARIABLE.sub(lambda match: draft.secret(match[1], match[0]), value)
     parts = [
@@ -85,8 +86,10 @@ def from_curl(command: str) -> Draft:
     if given("-G", "--get") and parts:
         url, body = f"{url}{'&' if '?' in url else '?'}{body}", None
     request = request_of((given("-X", "--request") or ["POST" if body else "GET"])[-1], url, headers, body)
-    request |= {"basic_auth": user for user in given("-u", "--user")}
-    request |= {"upload": {"field": name} for name in uploads}
+    for user in given("-u", "--user"):
+        request["basic_auth"] = user
+    if uploads:
+        request["upload"] = {"field": uploads[0]}
     if given("-k", "--insecure"):
         draft.notes.append("Certificates are always checked. For a private authority, set SSL_CERT_FILE.")
     draft.connection = as_chat(without_credentials(request, draft), draft, set())

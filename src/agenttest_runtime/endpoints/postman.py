@@ -113,7 +113,7 @@ def _keeps(item: dict[str, Any]) -> dict[str, str]:
     scripts = [
         event.get("script", {}).get("exec", "") for event in item.get("event", ()) if event.get("listen") == "test"
     ]
-    script = "\n".join(lines if isinstance(lines, str) else "\n".join(lines) for lines in scripts)
+    script = "\n".join(_joined(lines, "\n") for lines in scripts)
     known: dict[str, str] = {}
 
     def place(code: str) -> str | None:
@@ -130,6 +130,10 @@ def _keeps(item: dict[str, Any]) -> dict[str, str]:
 
 def _key(row: dict[str, Any]) -> str:
     return str(row.get("key") or row.get("id") or "")
+
+
+def _joined(parts: str | list[str], between: str) -> str:
+    return parts if isinstance(parts, str) else between.join(parts)
 
 
 def _is_on(row: dict[str, Any]) -> bool:
@@ -198,19 +202,19 @@ class _Reader:
         request = request_of(given.get("method", "GET"), url, headers, content)
         request |= {"basic_auth": f"{auth.get('username', '')}:{auth.get('password', '')}"} if kind == "basic" else {}
         files = [row for row in body.get("formdata") or () if mode == "formdata" and row.get("type") == "file"]
-        request |= {"upload": {"field": _key(row)} for row in files if _is_on(row)}
+        for row in filter(_is_on, files):
+            request["upload"] = {"field": _key(row)}
         return without_credentials(request, self._draft)
 
     def _url(self, url: Any, notes: list[str]) -> str:
         parts = url if isinstance(url, dict) else {"raw": url}
         raw = parts.get("raw")
         if not raw:
-            host, path = (
-                v if isinstance(v := parts.get(k, ""), str) else s.join(v) for k, s in (("host", "."), ("path", "/"))
-            )
+            host, path = _joined(parts.get("host", ""), "."), _joined(parts.get("path", ""), "/")
             query = "&".join(f"{name}={value}" for name, value in self._pairs(parts.get("query")).items())
+            scheme = f"{parts['protocol']}://" if parts.get("protocol") else ""
             port = f":{parts['port']}" if parts.get("port") else ""
-            raw = f"{parts['protocol'] + '://' if parts.get('protocol') else ''}{host}{port}/{path}{'?' * bool(query)}{query}"
+            raw = f"{scheme}{host}{port}/{path.lstrip('/')}?{query}".removesuffix("?")
         in_path = {_key(row): row.get("value") or f"{{{{{_key(row)}}}}}" for row in parts.get("variable", ())}
         text = self._filled(re.sub(r"(?<=/):([A-Za-z_]\w*)", lambda match: in_path.get(match[1], match[0]), raw))
         if base := re.match(rf"(?:\w+://)?{PLACEHOLDER.pattern}", text):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def _plugins_on_any_thread() -> Iterator[None]:
-    """A plugin refuses to be imported off the main thread, where the blocking client runs. Only workers need the list."""
+    """A plugin refuses to be imported off the main thread, which is where the blocking client works."""
     registering = vars(Plugin)["register_plugin"]
     if threading.current_thread() is not threading.main_thread():
         Plugin.register_plugin = classmethod(lambda cls, plugin: cls.registered_plugins.append(plugin))  # type: ignore[assignment,method-assign]
@@ -48,7 +48,7 @@ async def make_agent(workspace: Workspace, target: str) -> Agent:
 
 
 async def tool_names(spec: "LiveKitAgentSpec", scope: Scope) -> list[str]:
-    """Those of the first agent, and of every agent and tool that the allowed modules hold, since any may be handed to."""
+    """Those of the first agent, and all that the allowed modules hold, since any agent there may be handed to."""
 
     @asynccontextmanager
     async def find() -> AsyncIterator[list[str]]:

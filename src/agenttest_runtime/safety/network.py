@@ -18,7 +18,7 @@ from pydantic_core import from_json
 
 from agenttest_runtime.definitions.request import HttpRequest
 from agenttest_runtime.definitions.workspace import Workspace
-from agenttest_runtime.errors import DefinitionError, Fault, shorten
+from agenttest_runtime.errors import DefinitionError, Fault, NotAllowedError, shorten
 from agenttest_runtime.safety.addresses import Resolver, allowed_addresses, system_resolver
 from agenttest_runtime.safety.secrets import Secrets
 from agenttest_runtime.templates import Values, as_text, render_header, render_json, render_text, render_url
@@ -72,6 +72,8 @@ class _Guard(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, host = request.url, request.url.raw_host.decode()
+        if url.scheme not in ("http", "https"):
+            raise NotAllowedError(f"A request was sent on to a {url.scheme}: URL. Only http and https are followed.")
         for name in self._secrets.union(request.extensions.get("secrets", ())):
             self._network.secrets.permit(name, host)
         if host not in self._hosts:  # a pool for each name, so that two names on one address never share TLS

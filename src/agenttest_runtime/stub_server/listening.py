@@ -1,113 +1,19 @@
 """The stub server listens while any run of this process needs it."""
 
-import asyncio
-import errno
-import socket
-import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager
 
-import uvicorn
-
-from agenttest_runtime.errors import Fault
+from agenttest_runtime.listening import Service
 from agenttest_runtime.runs.job import Attempt
-from agenttest_runtime.runtime import Shared
 from agenttest_runtime.stub_server.app import IDENTITY, make_app
 from agenttest_runtime.stub_server.switchboard import Switchboard
 
-LONGEST_WAIT = 600.0
+_STUBS = Service("stub_server", "stub server", IDENTITY, Switchboard, make_app)
 
 
 @asynccontextmanager
 async def stubbing(attempt: Attempt) -> AsyncIterator[None]:
-    runtime = attempt.runtime
-    address = runtime.workspace.config.listen.stub_server
-    listener = await runtime.shared.get(("stub server", address), lambda: nullcontext(_Listener(address)))
-    url = await attempt.scope.shared.get(("stub server", address), listener.lease)
+    switchboard, url = await _STUBS.up(attempt.scope)
     attempt.more_values["stub_url"] = f"{url}/c/{attempt.conversation_id}"
-    async with listener.switchboard.holding(attempt):
+    async with switchboard.holding(attempt):
         yield
-
-
-class _Listener:
-    def __init__(self, address: str) -> None:
-        self.switchboard = Switchboard()
-        self._address = address
-        self._url = ""
-        self._leases = 0
-        self._changing = asyncio.Lock()
-        self._open = AsyncExitStack()
-
-    @asynccontextmanager
-    async def lease(self) -> AsyncIterator[str]:
-        async with self._changing:
-            if not self._leases:
-                self._url = await self._open.enter_async_context(self._serving())
-            self._leases += 1
-        try:
-            yield self._url
-        finally:
-            async with self._changing:
-                self._leases -= 1
-                if not self._leases:
-                    await self._open.aclose()
-
-    @asynccontextmanager
-    async def _serving(self) -> AsyncIterator[str]:
-        shared = Shared()
-        with await _bind(self._address) as listener:
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            host, port = listener.getsockname()[:2]
-            app = make_app(self.switchboard, shared)
-            config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none")
-            config.load()
-            protocol, state = config.http_protocol_class, uvicorn.server.ServerState()
-            # Without uvicorn's Server, which takes over the process's signals and needs 0.2 s to stop.
-            server = await asyncio.get_running_loop().create_server(
-                lambda: protocol(config=config, server_state=state, app_state={}),  # type: ignore[call-arg]
-                sock=listener,
-                backlog=2048,
-            )
-            try:
-                host = socket.gethostname() if host in ("0.0.0.0", "::") else host
-                yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
-            finally:
-                server.close()
-                for connection in list(state.connections):
-                    connection.transport.close()
-                for task in state.tasks:
-                    task.cancel()
-                await asyncio.gather(*state.tasks, return_exceptions=True)
-                await shared.aclose()
-
-
-async def _bind(address: str) -> socket.socket:
-    """Where another agenttest process has the port, as under pytest-xdist, wait for it to finish."""
-    host, _, port = address.rpartition(":")
-    host, give_up, strangers = host.strip("[]"), time.monotonic() + LONGEST_WAIT, 0
-    while True:
-        try:
-            return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except (OSError, ValueError, OverflowError) as error:
-            taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
-            strangers = 0 if taken and await _is_ours(host, int(port)) else strangers + 1
-            if not taken or strangers > 2 or time.monotonic() > give_up:
-                why = "the port is in use" if taken else "that is no host:port of this machine"
-                raise Fault(
-                    "test", f"The stub server cannot listen at {address}: {why}. Change [listen] stub_server."
-                ) from None
-        await asyncio.sleep(0.1)
-
-
-async def _is_ours(host: str, port: int) -> bool:
-    with suppress(OSError):
-        async with asyncio.timeout(3):
-            reader, writer = await asyncio.open_connection("localhost" if host in ("", "0.0.0.0", "::") else host, port)
-            try:
-                writer.write(b"GET / HTTP/1.0\r\n\r\n")
-                return bool(await reader.readuntil(IDENTITY.encode()))
-            except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
-                return False
-            finally:
-                writer.close()
-    return False

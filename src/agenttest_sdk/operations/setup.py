@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from agenttest_runtime.definitions.kinds.agent import Agent
+from agenttest_runtime.endpoints.credentials import without_typed_credentials
 from agenttest_runtime.endpoints.setup_report import SetupReport
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.record import Record
@@ -45,7 +46,7 @@ class SetupOperations(Operations):
         seconds, room = (45, 2400) if surface().assistant else (180, 12_000)  # a client gives a tool about a minute
         case = await asyncio.to_thread(trial_case, self.workspace, agent, via, test, message, seconds)
         where = case.connection.destination()
-        report = SetupReport(status="broken", via=case.via, destination=self.runtime.secrets.mask(where))
+        report = SetupReport(status="broken", via=case.via, destination=without_typed_credentials(where))
         async with self.runtime.scope() as scope:
             if problems := await case.connection.problems(case, scope):
                 report.problem, report.blame = " ".join(problems[:3]), "test"

@@ -1,0 +1,3 @@
+rows:
+  - {order_id: ORD-1001}
+  - {order_id: ORD-1002}

@@ -1,0 +1,26 @@
+rows:
+  - {flight: HB101, gate: G1}
+  - {flight: HB102, gate: G2}
+  - {flight: HB103, gate: G3}
+  - {flight: HB104, gate: G4}
+  - {flight: HB105, gate: G5}
+  - {flight: HB106, gate: G6}
+  - {flight: HB107, gate: G7}
+  - {flight: HB108, gate: G8}
+  - {flight: HB109, gate: G9}
+  - {flight: HB110, gate: G10}
+  - {flight: HB111, gate: G11}
+  - {flight: HB112, gate: G12}
+  - {flight: HB113, gate: G13}
+  - {flight: HB114, gate: G14}
+  - {flight: HB115, gate: G15}
+  - {flight: HB116, gate: G16}
+  - {flight: HB117, gate: G17}
+  - {flight: HB118, gate: G18}
+  - {flight: HB119, gate: G19}
+  - {flight: HB120, gate: G20}
+  - {flight: HB121, gate: G21}
+  - {flight: HB122, gate: G22}
+  - {flight: HB123, gate: G23}
+  - {flight: HB124, gate: G24}
+  - {flight: HB125, gate: G25}
