@@ -1,13 +1,17 @@
 import random
+import shlex
+from string import Template
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.reports import intervals
-from tests.support.agents import SAYS_OK, deploy
+from tests.support.agents import SAYS_OK, deploy, ok
+from tests.support.folders import ROOT
 from tests.support.results import attempt, store_run
 
 
@@ -124,3 +128,14 @@ def test_the_exact_test_and_the_interval_of_a_share_are_scipys(a, b, c, d):
     assert intervals.chance_of_drop(a, a + b + 1, c, c + d + 1) == pytest.approx(expected)
     wilson = stats.binomtest(a, a + b + 1).proportion_ci(method="wilson")
     assert intervals.wilson(a, a + b + 1) == pytest.approx(tuple(wilson), abs=1e-9)
+
+
+def test_the_example_workflow_runs_on_main_and_then_on_a_pull_request(folder, serve):
+    deploy(folder, serve(ok))
+    folder.test("known", checks=[{"type": "reply_contains", "text": "never"}])
+    steps = yaml.safe_load((ROOT / "examples/github-actions.yml").read_text())["jobs"]["test"]["steps"]
+    (line,) = [step["run"] for step in steps if step.get("name") == "Run the tests"]
+    for build, baseline, status in (("main", "", 1), ("pull-request", "build:main", 0)):
+        arguments = shlex.split(Template(line).substitute(AGENT="clinic", BUILD=build, BASELINE=baseline))
+        assert folder.cli(*arguments[1:]).returncode == status
+    assert "no regression" in (folder.root / "results/summary.md").read_text()

@@ -60,7 +60,11 @@ class Mask:
         self._call = call
         keyed = [press.keys for press in call.keypad] + [turn.text for turn in call.turns if turn.kind == "keypad"]
         self._known = {digits: "digits" for keys in keyed for digits in _KEYED.findall(keys)}
-        found = [each for some in _scan_turns(tuple(turn.text for turn in call.turns)) for each in some]
+        texts = tuple(turn.text for turn in call.turns)
+        self._in_turns: dict[str, list[personal.Found]] = {}
+        for text, some in zip(texts, _scan_turns(texts), strict=True):
+            self._in_turns.setdefault(text, []).extend(some)
+        found = [each for some in self._in_turns.values() for each in some]
         facts = {each.name: each.details.get("truth") for each in grade.outcomes if each.kind == "fact"}
         for name, text in _leaves(
             [call.variables, facts, *([each.arguments, each.result] for each in call.tool_calls)]
@@ -73,7 +77,8 @@ class Mask:
             self._known |= dict.fromkeys((each.value, each.text.lower()), each.kind.replace("_", " "))
 
     def _spans(self, text: str) -> list[tuple[int, int, str]]:
-        spans = [(each.start, each.end, each.kind.replace("_", " ")) for each in _scan(text)]
+        found = self._in_turns[text] if text in self._in_turns else _scan(text)
+        spans = [(each.start, each.end, each.kind.replace("_", " ")) for each in found]
         if not self._known:
             return spans
         lower = text.lower() if len(text.lower()) == len(text) else text

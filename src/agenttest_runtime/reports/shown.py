@@ -1,6 +1,6 @@
 """Stored calls as reports show them, which is masked unless the user says otherwise."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from agenttest_runtime.conversation.call import Call, ToolCall, Turn
@@ -58,9 +58,14 @@ def shown_text(text: str, unmasked: bool = False) -> str:
     return text if unmasked else masked(text)
 
 
-def shown_calls(database: Database, call_ids: Iterable[str], unmasked: bool = False) -> Iterator[Shown]:
+def shown_calls(
+    database: Database,
+    call_ids: Iterable[str],
+    unmasked: bool = False,
+    at_risk: Callable[[calls.Finished], bool] = bool,
+) -> Iterator[Shown]:
     for some in calls.in_chunks(call_ids, 100):
-        yield from (shown(each, unmasked) for each in calls.get_many(database, some))
+        yield from (shown(each, unmasked or not at_risk(each)) for each in calls.get_many(database, some))
 
 
 def shown(stored: calls.Finished, unmasked: bool = False) -> Shown:

@@ -5,10 +5,12 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.perf.result import PerfResult
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.plain import cell
 from agenttest_runtime.reports.shown import shown_calls
+from agenttest_runtime.store.calls import Finished
 
 COLUMNS = ("test", "variant", "attempt", "status", "blame", "reason", "score", "end_reason", "duration_ms", "call_id")
 COLUMNS_OF_RUN = ("run_id", "agent", "via", "version", "build")
@@ -20,9 +22,16 @@ def as_csv(report: RunReport) -> str:
     return _written(_attempts(report), (*COLUMNS, *COLUMNS_OF_RUN))
 
 
+def _has_free_text(stored: Finished) -> bool:
+    """Whether a call's row could hold anything that was said. Most do not, and masking is most of the work."""
+    grade = stored.grade or Grade()
+    labels = (isinstance(result.value, str) for name, result in grade.metrics.items() if name != "end_reason")
+    return bool(grade.reason) or not stored.place.test or any(labels)
+
+
 def _attempts(report: RunReport) -> Iterator[dict[str, Any]]:
     run = {name: getattr(report.run, name) for name in COLUMNS_OF_RUN}
-    for each in shown_calls(report.database, report.call_ids, report.unmasked):
+    for each in shown_calls(report.database, report.call_ids, report.unmasked, _has_free_text):
         call, grade, place = each.call, each.grade, each.place
         verdict = grade.status if each.graded else None, grade.blame, grade.reason, grade.score
         values = place.test or call.source, place.variant, place.attempt, *verdict, call.end_reason, call.duration_ms

@@ -78,10 +78,18 @@ function filterTests() {
   for (const row of all("#tests .row")) row.hidden = !row.textContent.toLowerCase().includes(wanted);
 }
 
+// Metrics mean reading every grade of a run, so the viewer asks for them only when they come into sight.
+const whenNear = new IntersectionObserver(async ([{ target, isIntersecting }]) => {
+  if (!isIntersecting) return;
+  whenNear.unobserve(target);
+  const response = await fetch(target.dataset.later);
+  if (response.ok) target.innerHTML = await response.text();
+}, { rootMargin: "400px" });
+
 function prepare() {
   const local = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
   for (const time of all("time")) [time.title, time.textContent] = [time.dateTime, local.format(new Date(time.dateTime))];
-  for (const part of all("[data-later]")) fetch(part.dataset.later).then(async (got) => { if (got.ok) part.innerHTML = await got.text(); });
+  for (const part of all("[data-later]")) whenNear.observe(part);
   const player = one(".player");
   if (player) startPlayer(player, location.hash.endsWith("play")).catch(() => { player.textContent = "The recording could not be read."; });
   reveal(one(".talk .fault"));
@@ -115,11 +123,12 @@ async function keepUp() {
   const typing = document.activeElement.matches("select, form input") || !getSelection().isCollapsed;
   if (typing || (!going && stamp === document.body.dataset.pulse)) return;
   const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
-  const find = one("#find"), focused = find === document.activeElement;
+  const scrolled = one("#tests")?.scrollTop, find = one("#find"), focused = find === document.activeElement;
   main.replaceChildren(...fresh.querySelector("main").childNodes);
   document.title = fresh.title;
   document.body.dataset.pulse = fresh.body.dataset.pulse ?? "";
   if (find) { one("#find").replaceWith(find); if (focused) find.focus(); filterTests(); }
+  one("#tests")?.scrollTo(0, scrolled);
   prepare();
 }
 (async () => {
