@@ -32,7 +32,8 @@ _RECORDS = re.compile(
     r"|\bforwarded to (?:an automat\w+ voice|voice ?mail)|\breached (?:the )?voice ?mail\b"
 )
 _ABSENT = re.compile(
-    r"\b(?:no ?one|nobody) is available\b|\b(?:can't|cannot|unable to|not available to) (?:take|answer) (?:your|the) call"
+    r"\b(?:no ?one|nobody) is available\b"
+    r"|\b(?:can't|cannot|unable to|not available to) (?:take|answer) (?:your|the) call"
     r"|\b(?:can't|cannot) (?:come|get) to the phone|\bleave (?:us |me )?(?:a|your) (?:\w+ )?(?:message|name)\b"
     r"|\bthe (?:person|number|subscriber) (?:at extension|you (?:are calling|have called|are trying to))"
     r"|^(?:[\w'.-]+ ){0,3}is (?:currently )?(?:un|not )available\W*$"

@@ -31,7 +31,7 @@ class Ear:
         self._frames = 0
 
     def hear(self, audio: bytes, at: float) -> None:
-        if at - self._until > SAME_SOUND:  # a side that falls wholly silent has no background
+        if self._until and at - self._until > SAME_SOUND:  # a side that falls wholly silent has no background
             self._background(0)
         until = self._until = at + len(audio) / self._per_second
         for level in self._codec.levels(audio):

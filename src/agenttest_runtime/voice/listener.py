@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 
-from agenttest_runtime.audio.music import find_music
+from agenttest_runtime.audio.channel import survey
 from agenttest_runtime.audio.samples import Array
 from agenttest_runtime.audio.track import Track
 from agenttest_runtime.speech.recognition import Heard, Recogniser
@@ -12,7 +12,7 @@ from agenttest_runtime.speech.threads import aside
 from agenttest_runtime.voice.cues import asks_to_wait, says_goodbye
 from agenttest_runtime.voice.floor import Floor
 from agenttest_runtime.voice.phone import Phone
-from agenttest_runtime.voice.transcript import joined, spoken_in
+from agenttest_runtime.voice.transcript import SAME_PHRASE_MS, joined
 
 SETTLED = 0.4  # after this much quiet, what was said is transcribed
 LOOK_DURING_SOUND = 1.0
@@ -69,10 +69,11 @@ class Listener(Floor):
         last = self._last if self._last and self._last.end > since else None
         quiet_from = last.end if last else since
         free = last.end + self._pause_for(last, since, patience) if last else since + patience
-        if self._music_until > quiet_from:  # on hold, which may outlast any pause
+        text = last.heard.text if last else ""
+        if self._music_until > quiet_from + 1 and (asks_to_wait(text) or not text.endswith("?")):  # on hold
             return max(quiet_from + self._hold, soon if sounding and self._music_until < self._looked - 2 else 0)
         others = [sound for sound in sounds if sound.end - max(sound.start, quiet_from + 0.1) > NOTICEABLE]
-        if others and not (last and asks_to_wait(last.heard.text)):
+        if others and not asks_to_wait(text):
             # It may be the start of music or of speech. If it lasts and is neither, it is only the background.
             return min(others[-1].end + AFTER_OTHER_SOUND, max(free, others[0].start + NOT_MUSIC_AFTER))
         just_begun = sounding and any(sound.start > now - LOOK_DURING_SOUND for sound in sounds)
@@ -119,13 +120,13 @@ class Listener(Floor):
         """The finished phrases after `settled_ms`, where unfinished speech starts, and where music last played."""
         rate = self.phone.line.rate
         track = Track.of(samples, rate)
-        music = find_music(track)
-        speech = [(max(first, settled_ms), last) for first, last in spoken_in(track) if last > settled_ms + 100]
+        [channel] = survey([track])
+        speech = [(max(first, settled_ms), last) for first, last in channel.speech if last > settled_ms + 100]
         open_from = None
         if speech and speech[-1][1] > track.ms - SETTLED * 1000:
             long = track.ms - speech[0][0] > LONGEST_UNHEARD * 1000
             open_from, speech = (speech[-1][0], speech[:-1]) if long else (speech[0][0], [])
-        stretches = joined(speech, 1000)
+        stretches = joined(speech, SAME_PHRASE_MS)
         heard = self._recogniser.transcribe(samples, rate, stretches, quick=True)
         phrases = [(stretch, each) for stretch, each in zip(stretches, heard, strict=True) if each.text]
-        return phrases, open_from, music[-1].end_ms if music else 0
+        return phrases, open_from, channel.music[-1].end_ms if channel.music else 0

@@ -3,8 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-from agenttest_runtime.audio.detector import SpeechDetector
-from agenttest_runtime.audio.samples import RATE
+from agenttest_runtime.audio.channel import survey
+from agenttest_runtime.audio.track import Track
 from agenttest_runtime.definitions.config import Speech
 from agenttest_runtime.runs.job import Case
 from agenttest_runtime.runtime import Scope
@@ -49,7 +49,7 @@ async def load_models(scope: Scope) -> Recogniser:
 
 
 def load_speech(voices: list[Voice], settings: Speech) -> Recogniser:
-    SpeechDetector().push(key_tones("1", RATE))
+    survey([Track.of(key_tones("123"))])
     for voice in voices:
         load_voice(voice, settings)
     return recogniser(settings)

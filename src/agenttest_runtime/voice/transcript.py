@@ -4,10 +4,9 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agenttest_runtime.audio.music import find_music
-from agenttest_runtime.audio.samples import Array, Stretch, mask_of
-from agenttest_runtime.audio.speech import speech_chances, speech_in
-from agenttest_runtime.audio.tones import Tone, find_keys
+from agenttest_runtime.audio.channel import survey
+from agenttest_runtime.audio.samples import Array, Stretch
+from agenttest_runtime.audio.tones import Tone
 from agenttest_runtime.audio.track import Track
 from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.speech.recognition import Heard, Recogniser
@@ -16,11 +15,6 @@ SAME_TURN_MS = 2000
 SAME_PHRASE_MS = 1000
 BREATH_MS = 500
 STRAY_MS = 600  # with no words in it, a sound as short as this was not speech
-
-
-def spoken_in(track: Track, tones: Iterable[Tone] = ()) -> list[Stretch]:
-    keys = mask_of((Stretch(tone.start_ms, tone.end_ms) for tone in tones), track.frames, 30)
-    return speech_in(track, speech_chances(track), keys)
 
 
 def joined(stretches: Iterable[tuple[int, int]], gap_ms: int, breaks: list[int] | None = None) -> list[tuple[int, int]]:
@@ -47,10 +41,9 @@ class AgentSide:
 
 def hear_agent(samples: Array, rate: int, callers: list[Turn], recogniser: Recogniser) -> AgentSide:
     """What the agent's channel holds. Only what was played is there, so only that is credited."""
-    track = Track.of(samples, rate)
-    tones = find_keys(track)
+    [channel] = survey([Track.of(samples, rate)])
     breaks = sorted(turn.end_ms or 0 for turn in callers if turn.kind != "backchannel")
-    phrases = joined(spoken_in(track, tones), SAME_PHRASE_MS, breaks)
+    phrases = joined(channel.speech, SAME_PHRASE_MS, breaks)
     heard = {
         phrase: each
         for phrase, each in zip(phrases, recogniser.transcribe(samples, rate, phrases), strict=True)
@@ -60,7 +53,7 @@ def hear_agent(samples: Array, rate: int, callers: list[Turn], recogniser: Recog
         _turn(start, end, [each for phrase, each in heard.items() if start <= phrase[0] < end])
         for start, end in joined(heard, SAME_TURN_MS, breaks)
     ]
-    return AgentSide(turns, tones, find_music(track))
+    return AgentSide(turns, channel.keys, channel.music)
 
 
 def _turn(start: int, end: int, parts: list[Heard]) -> Turn:
