@@ -176,6 +176,11 @@ server.run()
 """
 
 
+def test_a_tool_with_no_request_cannot_be_called_for_real_however_often_the_test_repeats(play):
+    call = play("Done.", agent={"tools": [{"name": "book"}]}, tools={"book": {"call_for_real": True}}, repeat=2)
+    assert (call.status, "no `http` request" in call.reason) == ("invalid", True)
+
+
 def test_tools_of_an_mcp_server(play, folder):
     command = [sys.executable, str(folder.write("crm.py", CRM))]
     agent, answers = {"mcp_servers": {"crm": {"command": command}}}, (uses("find", name="ada"), "Done.")

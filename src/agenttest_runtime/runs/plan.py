@@ -120,6 +120,7 @@ async def make_plan(request: RunRequest, scope: Scope) -> Plan:
     for entry in plan.entries:
         if entry.case and not entry.problem:
             entry.problem = " ".join((await entry.case.connection.problems(entry.case, scope))[:3]) or None
+            entry.repeat = 1 if entry.problem else entry.repeat
     return plan
 
 
