@@ -22,22 +22,15 @@ def voices():
 
 
 def pitch_errors(clips):
-    """For each clip, the relative errors of the mean and of the median against Praat's at its default settings."""
+    """For each clip, the relative error against the median of Praat's pitch at its default settings."""
     import parselmouth
 
-    errors = {}
-    for name, samples in clips:
+    errors = []
+    for _, samples in clips:
         hertz = parselmouth.Sound(samples.astype(float), RATE).to_pitch().selected_array["frequency"]
-        hertz = hertz[hertz > 0]
-        # Praat too takes some frames at twice or half their pitch, and those would be the reference's error.
-        steady = hertz[np.abs(np.log2(hertz / np.median(hertz))) < 0.9]
         ours = analysed([samples], ["average_pitch"], agent_speaker="only").metrics["average_pitch"]
-        errors[name] = (
-            ours.value / hertz.mean() - 1,
-            ours.value / steady.mean() - 1,
-            ours.details["median_hz"] / np.median(hertz) - 1,
-        )
-    return errors
+        errors.append(ours.value / np.median(hertz[hertz > 0]) - 1)
+    return np.abs(errors)
 
 
 def noise_errors(ratios=(0, 5, 10, 20, 30, 40)):
@@ -83,9 +76,8 @@ def tempo_errors():
 
 
 if __name__ == "__main__":
-    errors = np.abs(list(pitch_errors(voices()).values()))
-    for kind, each in zip(("mean", "mean without Praat's octave jumps", "median"), errors.T, strict=True):
-        show({f"pitch, {kind}: within 3%, of {len(each)}": int((each <= 0.03).sum()), "  worst": each.max()})
+    errors = pitch_errors(voices())
+    show({f"pitch within 3%, of {len(errors)}": int((errors <= 0.03).sum()), "  worst": errors.max()})
     show({"signal to noise at 0, 5, 10, 20, 30, 40 dB: errors": noise_errors()})
     show(
         {

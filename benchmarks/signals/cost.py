@@ -28,9 +28,10 @@ def conversation(agent_seconds):
     script, at, said = Script(), 500, []
     for speech in cycle(spoken):
         if sum(map(ms, said)) >= 1000 * agent_seconds:
-            return script.channels(noise_db=40), said
+            break
         at = script.caller(script.agent(at, speech) + 800, prompt("agent-pass")) + 900
         said.append(speech)
+    return script.channels(noise_db=40), said
 
 
 def cpu(work):

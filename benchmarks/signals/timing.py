@@ -59,7 +59,7 @@ def within(errors, limit):
 
 
 def harper_valley_gaps():
-    """A reply gap runs from a caller's segment to the agent's segment that follows it, where nobody else is speaking."""
+    """A reply gap runs from the end of a caller's segment to the agent's segment that follows it."""
     errors, total = [], 0
     for path, segments in harper_valley():
         turns = analysed(path, ["average_latency"]).call.turns
@@ -82,7 +82,7 @@ def vapi_moments():
 
 
 def ami_bleed():
-    """Of the time in which only the other side speaks, the share taken for speech; and of a side's own, the share found."""
+    """How much of the other side's speech is taken for a channel's own, and how much of its own is found."""
     taken = other_only = found = own_total = 0
     for path, labels in labelled_clips("ami-overlap"):
         marked = [labels["reference_render"][f"{side}_segments_sec"] for side in ("caller", "agent")]

@@ -20,6 +20,7 @@ from agenttest_runtime.errors import AgentTestError
 from agenttest_sdk import AsyncAgentTest
 from benchmarks.signals.common import Script, analysed, prompt
 from tests.support.folders import AGENTTEST
+from tests.support.processes import running
 
 pytestmark = pytest.mark.usefixtures("recordings")
 
@@ -90,7 +91,7 @@ def test_the_agents_side_is_stated_and_can_be_corrected(folder):
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 def test_a_transcript_beside_a_recording_gives_its_words_and_its_sides(folder, sdk, start):
     folder.write("call.wav", wav_bytes(channels()[::-1], RATE))
-    lines = f"{start}Agent: Thank you for your patience.\r\n\r\nCaller: Où est le code?\r\nAgent: Your password, please.\r\n"
+    lines = f"{start}Agent: Thanks for your patience.\r\n\r\nCaller: Où est le code?\r\nAgent: Your password?\r\n"
     folder.write("call.txt", lines.encode())
     [call] = sdk.analyze_calls([folder.root / "call.wav"], metrics=["max_latency", "words_per_minute"]).calls
     assert (call.agent_side, call.notes) == ("Channel 0: by the transcript.", ["Its words are from call.txt."])
@@ -137,6 +138,18 @@ def test_calls_are_stored_under_an_agent(folder, sdk):
     assert (result.status, sdk.get_run(result.run_id).status) == ("failed", "failed")
     assert [call.call_id for call in sdk.list_calls("clinic").calls] == [result.calls[0].call_id]
     assert sdk.get_call(result.calls[0].call_id).metrics["max_latency"].value == pytest.approx(4000, abs=20)
+
+
+def test_workers_analyse_a_copy_in_shared_storage(team, sdk, tmp_path):
+    team.configure(storage={"recordings": str(tmp_path / "shared")})
+    team.agent(prompt="You book appointments.")
+    team.write("calls/call.txt", "Agent: Thanks.\nCaller: My code.\nAgent: Your password?")
+    paths = [team.write("calls/call.wav", wav()), team.write("calls/empty.wav", b"")]
+    with running(team, "worker"):
+        good, empty = sdk.analyze_calls(paths, "clinic", metrics=["max_latency"]).calls
+    assert (good.source, good.status, good.turns[1].text) == (str(paths[0]), "passed", "My code.")
+    assert "empty.wav is empty" in empty.reason
+    assert [path.name for path in (tmp_path / "shared").iterdir()] == [f"{good.call_id}-call.wav"]
 
 
 @pytest.mark.anyio

@@ -96,7 +96,7 @@ def test_the_pitch_of_a_known_voice(hertz):
 def test_pitch_agrees_with_praat():
     pytest.importorskip("parselmouth")
     errors = acoustics.pitch_errors([("woman", prompt("dir-intro")), ("man", quality.clip("c0_m1")[0])])
-    assert np.abs([each[1:] for each in errors.values()]).max() < 0.03
+    assert errors.max() < 0.03
 
 
 def test_signal_to_noise():

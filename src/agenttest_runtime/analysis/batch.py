@@ -30,6 +30,7 @@ class Batch:
         self.jobs, self.selection, self.agent = jobs, selection, agent
         self.results: dict[int, tuple[Call, Grade]] = {}
         self.status: RunStatus = "running"
+        self._workers = 0
 
     def start(self, runtime: Runtime) -> str:
         """Begin without the store."""
@@ -44,7 +45,9 @@ class Batch:
         """Begin as a run. If the same analysis is going, give that one's id."""
         from agenttest_runtime.runs.lease import hold_lease
         from agenttest_runtime.store import runs
+        from agenttest_runtime.team.dispatch import count_workers
 
+        self._workers = await count_workers(runtime)
         same = content_hash([self.agent, [job.model_dump(mode="json", exclude={"call_id"}) for job in self.jobs]])
         row = runs.RunRow(id=self.id, kind=KIND, agent=self.agent or "", total=len(self.jobs), fingerprint=same)
         if (run_id := await runtime.stored(runs.begin, row)) == self.id:
@@ -63,7 +66,12 @@ class Batch:
 
         try:
             async with runtime.scope() as scope:
-                await analyze_files(self.jobs, done)
+                if self._workers:
+                    from agenttest_runtime.analysis.remote import analyze_on_workers
+
+                    await analyze_on_workers(self.jobs, done, scope, self.id, self._workers)
+                else:
+                    await analyze_files(self.jobs, done)
             self.status = roll_up(grade.status for _, grade in self.results.values())
         except asyncio.CancelledError:
             self.status = "cancelled"

@@ -16,12 +16,15 @@ LONGEST_ANSWER = 1 << 28
 Done = Callable[[int, Analysed], Coroutine[Any, Any, None]]
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 async def analyze_files(jobs: Sequence[FileJob], done: Done) -> None:
     """`done` is given each job's index and result as it ends."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     waiting = iter(enumerate(jobs))
     async with asyncio.TaskGroup() as group:
-        for _ in range(min(cores, len(jobs))):
+        for _ in range(min(cores(), len(jobs))):
             group.create_task(_work(waiting, lambda *result: group.create_task(done(*result))))
 
 

@@ -8,13 +8,15 @@ from agenttest_runtime.audio.samples import RATE, Array, Stretch, decibels, mask
 from agenttest_runtime.audio.track import BLOCK, Track
 
 HIGHEST_RATIO_DB = 80
-MARGIN_MS = 250
-PAUSE_MS = 1000  # a voice's own pauses are where its background is heard
+MARGIN_MS = 150
+SHORT_MARGIN_MS = 600  # speech that is repeated to fill a window needs a pause between the repeats
+PAUSE_MS = 1500  # a voice's own pauses are where its background is heard
 
 # From raw scores to the listeners' scale. The middle point of each is the line between clean and noisy speech.
-OVERALL = ((1.5, 2.45, 3.1, 4.2), (1.0, 2.0, 3.5, 5.0))
+OVERALL = ((1.5, 2.45, 3.0, 4.2), (1.0, 2.0, 3.5, 5.0))
 SIGNAL = ((1.0, 2.0, 3.0, 3.8), (1.0, 2.0, 3.5, 5.0))
 BACKGROUND = ((1.2, 2.5, 3.55, 4.3), (1.0, 2.0, 3.5, 5.0))
+MOST_OVER_BACKGROUND = 1.2  # listeners do not rate a clip much higher than its background
 
 
 class Quality(NamedTuple):
@@ -39,7 +41,8 @@ def quality(track: Track, speech: list[Stretch], other_sounds: Array) -> Quality
     from agenttest_runtime.audio.dnsmos import raw_scores
 
     own = mask_of(speech, track.frames)
-    around = mask_of(stretches(own, PAUSE_MS), track.frames, MARGIN_MS)
+    margin = MARGIN_MS if sum(each.ms for each in speech) > 9000 else SHORT_MARGIN_MS
+    around = mask_of(stretches(own, PAUSE_MS), track.frames, margin)
     scored = Track()
     for start_ms, end_ms in stretches(own | (around & ~other_sounds)):
         start, end = start_ms * RATE // 1000, min(len(track), end_ms * RATE // 1000)
@@ -48,6 +51,7 @@ def quality(track: Track, speech: list[Stretch], other_sounds: Array) -> Quality
     raw = raw_scores(scored)
     calibrated = np.interp(raw.p808, *OVERALL), np.interp(raw.signal, *SIGNAL), np.interp(raw.background, *BACKGROUND)
     overall, signal, background = (round(float(each), 2) for each in calibrated)
+    overall = min(overall, round(background + MOST_OVER_BACKGROUND, 2))
     return Quality(overall, signal, background, {k: round(v, 3) for k, v in raw._asdict().items()}, scored.ms)
 
 

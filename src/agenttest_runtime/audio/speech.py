@@ -7,9 +7,9 @@ from agenttest_runtime.audio.samples import FRAME, FRAME_MS, RATE, Array, Stretc
 from agenttest_runtime.audio.track import BAND_EDGES, BLOCK, Track
 
 SURE, LIKELY = 0.5, 0.25
-RANGE_DB = 30  # sound further below an utterance's loudest frame is breath or reverberation
+RANGE_DB = 38  # sound further below an utterance's loudest frame is breath or reverberation
 QUIETEST_DB = -65
-UNLIKELY = 12
+CLEAR, FAINT = 14, 6  # how far a frame departs from the background, as a log likelihood ratio
 SHORTEST_MS = 80
 PAUSE_MS = 150  # shorter gaps are inside words
 LEAD, TRAIL = 40, 30  # frames by which speech may start before the network is sure, and end after it
@@ -45,10 +45,13 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
     for start, end in likely:
         low, high = max(0, start - LEAD), min(track.frames, end + TRAIL)
         level = decibels(track.power[low:high])
-        audible = _above(track.bands[low:high], _noise(track, near, start, end))
+        departure = _departure(track.bands[low:high], _noise(track, near, start, end))
+        audible = departure > FAINT
         audible &= level > max(level[start - low : end - low].max() - RANGE_DB, QUIETEST_DB)
         if excluded is not None:
             audible &= ~excluded[low:high]
+        for first, last in runs(audible):
+            audible[first:last] = departure[first:last].max() > CLEAR
         for first, last in runs(audible, 6):
             if np.count_nonzero(audible[first:last]) >= 3 and first + low < end and last + low > start - 8:
                 speaking[low + first : low + last] = True
@@ -56,15 +59,17 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
 
 
 def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
-    """The background in each band around some frames."""
+    """The frames of background around some frames."""
     around = slice(max(0, start - 300), end + 300)
     bands, quiet = track.bands[around], ~near_speech[around]
     total = bands.sum(axis=1)
     ceiling = 2 * np.percentile(total[quiet], 30) if quiet.sum() >= 20 else np.percentile(total, 5)
-    return np.asarray(bands[total <= ceiling].mean(axis=0) + 1e-12)
+    return np.asarray(bands[total <= ceiling], float) + 1e-12
 
 
-def _above(bands: Array, noise: Array) -> Array:
-    """The frames that noise alone does not explain, by a likelihood ratio over the bands."""
-    ratio = np.maximum(bands / noise, 1)
-    return np.asarray((ratio - 1 - np.log(ratio)) @ (np.diff(BAND_EDGES) / 2 + 0.5) > UNLIKELY)
+def _departure(bands: Array, noise: Array) -> Array:
+    """How poorly noise alone explains each frame. A band whose noise wavers counts for less."""
+    mean = noise.mean(axis=0)
+    weights = np.clip(np.square(mean) / (noise.var(axis=0) + 1e-30), 0.3, np.diff(BAND_EDGES) / 2 + 0.5)
+    ratio = np.maximum(bands / mean, 1)
+    return np.asarray((ratio - 1 - np.log(ratio)) @ weights)
