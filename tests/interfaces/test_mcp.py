@@ -144,7 +144,8 @@ async def test_resources_and_prompts(server):
             "pydantic sqlalchemy numpy rich",
         ),
         (
-            "import asyncio, agenttest_sdk as s, agenttest_mcp.server as m; asyncio.run(m.Server(s.AsyncAgentTest()).list_tools())",
+            "import asyncio, agenttest_sdk as s, agenttest_mcp.server as m; "
+            "asyncio.run(m.Server(s.AsyncAgentTest()).list_tools())",
             "sqlalchemy numpy anthropic livekit",
         ),
         (
