@@ -26,7 +26,8 @@ class LocalStt(stt.STT[Any]):
         frame = rtc.combine_audio_frames(buffer)
         samples, whole = np.frombuffer(frame.data, np.int16), [(0, int(frame.duration * 1000))]
         [heard] = await asyncio.to_thread(recogniser().transcribe, samples, frame.sample_rate, whole, quick=True)
-        return stt.SpeechEvent(stt.SpeechEventType.FINAL_TRANSCRIPT, alternatives=[stt.SpeechData("en", heard.text)])
+        words = stt.SpeechData(agents.LanguageCode("en"), heard.text)
+        return stt.SpeechEvent(stt.SpeechEventType.FINAL_TRANSCRIPT, alternatives=[words])
 
 
 async def spoken(text: str) -> AsyncIterator[rtc.AudioFrame]:
@@ -55,8 +56,11 @@ class Receptionist(agents.Agent):
     def _answer(self, heard: str) -> None:
         reply, _ = self._rules.hear(heard)
         speech = self.session.say(reply, audio=spoken(reply))
-        if self._rules.ended:  # deleting the room hangs up, so let the last word get through first
-            speech.add_done_callback(lambda _: asyncio.get_running_loop().call_later(0.7, self._job.delete_room))
+        if self._rules.ended:
+            speech.add_done_callback(self._hang_up)
+
+    def _hang_up(self, _: object) -> None:
+        asyncio.get_running_loop().call_later(0.7, self._job.delete_room)  # once the last word has got through
 
 
 # Calls share one process, and so one copy of the speech models. It takes calls however busy the machine is.

@@ -30,8 +30,11 @@ def left_over(exchange):
     return [name for name in inside(exchange, "made") if name.startswith("agenttest")]
 
 
-def start_steady(exchange, name, *arguments, words="Certainly."):
-    """A steady_agent.py that replies with `words`, or with a tone. Follow it with `wait_for_steady`."""
+def start_steady(exchange, name, *arguments, words="All right."):
+    """A steady_agent.py that replies with `words`, or with a tone. Follow it with `wait_for_steady`.
+
+    Start the words with a vowel: a phone line carries next to nothing of an opening "s".
+    """
     reply = []
     if words:
         from agenttest_runtime.audio.wav import write_wav

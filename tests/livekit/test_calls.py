@@ -21,7 +21,7 @@ from tests.livekit.far_ends import (
 )
 
 DIALLER = "http://127.0.0.1:8100/call"
-SAYS_CERTAINLY = [{"type": "reply_contains", "text": "certainly"}]
+REPLIES = [{"type": "reply_contains", "text": "right"}]
 KEYS = [{"keypad": "1123#"}]
 
 
@@ -40,7 +40,7 @@ def add_calls_out(book, exchange):
     book.add("dead", book.sip("dead", 5074, ring_timeout=2))
     ends = {"checks": [{"type": "agent_ends_conversation"}]}
     book.add("leaves", book.sip("leaves", 5075, sipp.answers(hangs_up_after=2)), [{"silence": 30}], **ends)
-    book.add("slow", book.sip("slow", 5076, sipp.answers(6000, after=6), greeting_timeout=2), checks=SAYS_CERTAINLY)
+    book.add("slow", book.sip("slow", 5076, sipp.answers(6000, after=6), greeting_timeout=2), checks=REPLIES)
     book.add("echo", book.sip("echo", 5077, sipp.answers(), reply_timeout=2), KEYS)
     book.add("long", book.sip("long", 5078, sipp.answers()), [{"silence": 30}], caller={"max_duration": 1})
     if shutil.which("baresip"):
@@ -65,7 +65,7 @@ def add_calls_in(book, exchange):
     book.allow(SIP_ADDRESS)
     book.configure(allow={"numbers": [NUMBER, "+15555550110", "+15555550111"]})
     book.add("campaign", calling_us("{{vars.from}}"), [{"hang_up": True}], variables={"from": "+15555550151"})
-    book.test("second", [{"hang_up": True}], "campaign", variables={"from": "+15555550152"}, checks=SAYS_CERTAINLY)
+    book.test("second", [{"hang_up": True}], "campaign", variables={"from": "+15555550152"}, checks=REPLIES)
     book.add("rival", calling_us("+15555550153"), [{"hang_up": True}])
     own = f"sip:{{{{conversation_id}}}}@{SIP_ADDRESS}"
     book.add("screens", calling_us("+15555550154", own, 6002, reply_timeout=10), ["Yes, speaking."])
@@ -80,7 +80,7 @@ def add_calls_in(book, exchange):
 def add_rooms(book):
     room = {"type": "room", "agent_name": "steady"}
     told = {"metadata": {"id": "{{conversation_id}}", "delay_ms": 700}, "attributes": {"tier": "{{vars.tier}}"}}
-    book.add("room", room | told, ["Hello.", *KEYS], checks=SAYS_CERTAINLY, variables={"tier": "gold"})
+    book.add("room", room | told, ["Hello.", *KEYS], checks=REPLIES, variables={"tier": "gold"})
     book.add("room-leaves", room | {"metadata": {"leaves_after": 3}}, [{"silence": 30}])
     book.add("room-empty", room | {"agent_name": "absent", "join_timeout": 1})
 

@@ -3,14 +3,13 @@
 import asyncio
 import time
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 from livekit import api
 
 from agenttest_runtime.livekit_caller.line import NO_AGENT
 from agenttest_runtime.livekit_caller.outcomes import not_connected
-from agenttest_runtime.livekit_caller.phone import PhoneLine
+from agenttest_runtime.livekit_caller.phone import PhoneLine, duration
 from agenttest_runtime.livekit_caller.switchboard import API_ERRORS, Switchboard, asking_livekit
 from agenttest_runtime.safety.dialling import Target
 
@@ -49,7 +48,7 @@ class DiallingLine(PhoneLine):
             participant_identity="phone",
             headers=spec.filled(runtime, target, spec.headers, self._values),
             media=self._media(),
-            ringing_timeout=timedelta(seconds=spec.ring_timeout),
+            ringing_timeout=duration(spec.ring_timeout),
             max_call_duration=self._longest,
             wait_until_answered=True,
         )

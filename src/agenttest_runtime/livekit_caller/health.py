@@ -17,6 +17,7 @@ from agenttest_runtime.livekit_caller.dialling import DiallingLine
 from agenttest_runtime.livekit_caller.janitor import new_client
 from agenttest_runtime.livekit_caller.probe import Probe, lags_ms
 from agenttest_runtime.livekit_caller.switchboard import asking_livekit
+from agenttest_runtime.voice.line import Line
 
 if TYPE_CHECKING:
     from agenttest_runtime.runtime import Scope
@@ -52,7 +53,7 @@ async def measure_delay(scope: "Scope", address: str) -> tuple[int, int]:
     spec.target(scope.runtime, values)
     answering = AnsweringLine(spec.changed(direction="outbound"), scope, routed, values, _CHECK_SECONDS)
     dialling = DiallingLine(spec, scope, Call(), values, _CHECK_SECONDS)
-    lines = answering, dialling
+    lines: list[Line] = [answering, dialling]
     probes = [Probe(line.rate) for line in lines]
     async with AsyncExitStack() as stack:
         for line in lines:

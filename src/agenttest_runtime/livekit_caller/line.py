@@ -1,6 +1,7 @@
 """What every line through LiveKit is: our participant in a room of its own, with one far end."""
 
 import asyncio
+import atexit
 import logging
 import time
 from abc import abstractmethod
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("agenttest")
 logging.getLogger("livekit").addHandler(logging.NullHandler())  # it warns of closed channels at every hang-up
+# This runs after the library's own exit handler. One of its threads that is still on its way into Python as the
+# interpreter ends aborts the process, and the exit status is lost.
+atexit.register(time.sleep, 0.1)
 
 KEYS = "0123456789*#ABCD"
 # A room that names an agent is not offered to the project's unnamed agents, which would otherwise join our call.

@@ -1,7 +1,7 @@
 """What a call that we place and a call that we answer have in common."""
 
 import asyncio
-from datetime import timedelta
+import math
 from typing import TYPE_CHECKING
 
 from livekit import api, rtc
@@ -21,6 +21,10 @@ _SPARE_SECONDS = 30
 _SILENT_SECONDS = 60  # some phones send nothing at all while they are quiet
 
 
+def duration(seconds: float) -> dict[str, int]:
+    return {"seconds": math.ceil(seconds)}
+
+
 class PhoneLine(LiveKitLine):
     key_interval = 0.54  # LiveKit's SIP service takes half a second over each key, and queues the rest
 
@@ -30,7 +34,7 @@ class PhoneLine(LiveKitLine):
         self._spec = spec
         self._call = call
         self._values = values
-        self._longest = timedelta(seconds=spec.ring_timeout + seconds + _SPARE_SECONDS)
+        self._longest = duration(spec.ring_timeout + seconds + _SPARE_SECONDS)
         """LiveKit ends the call by then, even if this whole machine has gone."""
 
     def start(self, handset: Handset) -> None:
@@ -48,7 +52,7 @@ class PhoneLine(LiveKitLine):
         return api.SIPMediaConfig(
             only_listed_codecs=True,
             codecs=[api.SIPCodec(name=name) for name in self._path.codecs],
-            media_timeout=timedelta(seconds=_SILENT_SECONDS),
+            media_timeout=duration(_SILENT_SECONDS),
         )
 
     def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:

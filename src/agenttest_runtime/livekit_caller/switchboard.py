@@ -40,7 +40,7 @@ class Switchboard:
         if problems := livekit_problems():
             raise Fault("test", problems[0])
         scope.runtime.secrets.hide(os.environ["LIVEKIT_API_SECRET"], "LIVEKIT_API_SECRET")
-        return await scope.shared.get(cls, cls._opened)
+        return await scope.shared.get("livekit", cls._opened)
 
     @classmethod
     @asynccontextmanager
