@@ -89,7 +89,35 @@ def test_any_number_in_words_reads_as_its_digits(number):
     assert spoken.normalise(in_words(number)) == spoken.normalise(f"{number:,}") == [str(number)]
 
 
-PIECES = [*UNITS, *TENS, *["hundred", "thousand", "a", "and", "point", "oh", "double", "second", "$", ".", ",", ":", "-", "/", "0", "12", "²", "٣", "½", "may", "of", "the", "pin"]]
+PIECES = [
+    *UNITS,
+    *TENS,
+    *[
+        "hundred",
+        "thousand",
+        "a",
+        "and",
+        "point",
+        "oh",
+        "double",
+        "second",
+        "$",
+        ".",
+        ",",
+        ":",
+        "-",
+        "/",
+        "0",
+        "12",
+        "²",
+        "٣",
+        "½",
+        "may",
+        "of",
+        "the",
+        "pin",
+    ],
+]
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)

@@ -101,6 +101,10 @@ class Question:
     unaided: Measured | None = None
     """What code alone can say, where there is no judge."""
 
+    @property
+    def wording(self) -> str:
+        return f"{self.text}\nAnswer: {self.form}."
+
 
 Finding = Measured | Unscored | Question
 Measure = TypeVar("Measure", bound=Callable[..., Finding])

@@ -100,7 +100,8 @@ async def _ask(
     for _ in range(2):  # a second request only for what the first left without a usable answer
         if not (left := {name: q for name, q in questions.items() if not isinstance(answers.get(name), Measured)}):
             break
-        listed = "\n\n".join(f"id: {fenced(name)}\n{each.text}\nAnswer: {each.form}." for name, each in left.items())
+        ids = {each.wording: name for name, each in left.items()}  # the same is asked once
+        listed = "\n\n".join(f"id: {fenced(name)}\n{wording}" for wording, name in ids.items())
         text = prompt("metric_call", background=background or "{}", transcript=as_data(call), metrics=listed)
         try:
             room = 500 + 250 * len(left) + 8 * len(call.turns)
@@ -111,9 +112,10 @@ async def _ask(
                 continue
             break
         for name, question in left.items():
+            asked_as = ids[question.wording]
             heard = "the recording" if wav else "the transcript"
             heard += " and measured prosody" if question.listens and call.recording and not wav else ""
-            ratings = [rating for rating in given.ratings if rating.metric.strip('"') == name]
+            ratings = [rating for rating in given.ratings if rating.metric.strip('"') == asked_as]
             answers[name] = _verified(call, question, ratings, f"judged by {judge.name} from {heard}", bool(wav))
     return {
         name: answer if isinstance(answer, Measured) else questions[name].unaided or answer
@@ -130,7 +132,9 @@ def _verified(call: Call, question: Question, ratings: list[Rating], method: str
     if (measured := question.read(said.pop())) is None:
         return Unscored(f'The judge answered "{shorten(rating.answer, 60)}", not {question.form}.', applies=True)
     accuses = question.catches is not None and measured.value != question.catches and not measured.evidence
-    evidence = find_quote(call, rating.quote, "agent" if accuses else None)
+    evidence = find_quote(call, rating.quote)
+    if accuses and evidence and evidence.tool_call is None:
+        evidence = find_quote(call, rating.quote, "agent")
     if rating.quote.strip() and evidence is None:
         whose = "the agent's words" if accuses else "the call"
         return Unscored(f'The quote "{shorten(rating.quote, 100)}" is not in {whose}, which voids the grade.', True)

@@ -45,7 +45,10 @@ class Selection(Model):
 
     def for_call(self, call: Call, *, lean: bool = False) -> list[Metric]:
         """`lean` gives a chat only the few metrics that cost next to nothing, beside those asked for."""
-        usual = () if self.only else _usual(lean and call.channel == "chat" and not call.recording, bool(call.spans))
+        recorded = call.recording is not None
+        usual = (
+            () if self.only else _usual(lean and call.channel == "chat" and not recorded, recorded, bool(call.spans))
+        )
         return [
             *(each for each in usual if each.id not in self.asked and each.id not in self.off),
             *self.asked.values(),
@@ -57,13 +60,15 @@ class Selection(Model):
 
 
 @cache
-def _usual(lean: bool, traced: bool) -> list[Metric]:
-    """Other people's metrics are made only when they are asked for."""
-    ours = [each for each in METRICS.built_in().values() if each.measure.__module__.startswith(__package__ or "")]
+def _usual(lean: bool, recorded: bool, traced: bool) -> list[Metric]:
+    """Not those that this kind of call rules out. Other people's metrics are made only when they are asked for."""
     return [
         each
-        for each in ours
-        if not (each.on_request or each.late or (each.judged and each.id not in _SETTLED_BY_CODE))
+        for each in METRICS.built_in().values()
+        if each.measure.__module__.startswith(__package__ or "")
+        and not (each.on_request or each.late or (each.judged and each.id not in _SETTLED_BY_CODE))
+        and (recorded or "audio" not in each.needs)
+        and (traced or "trace" not in each.needs)
         and (not lean or each.in_chat or (traced and each.family == "Trace"))
     ]
 

@@ -1,5 +1,6 @@
 """Filling a test's {{profile.key}} placeholders."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +12,9 @@ from agenttest_runtime.errors import DefinitionError, nearest
 from agenttest_runtime.templates import PLACEHOLDER, as_text
 
 PREFIX = "profile."
+_MEANT = re.compile(r'\{\{\s*[Pp]rofile\.[^"}]{0,64}\}{0,2}')
 _FREE_FORM = ("arguments", "response", "responses", "value", "equals")
-_LEFT_ALONE = ("name", "description", "covers")
+LEFT_ALONE = ("name", "description", "covers")
 
 
 def default_profile(workspace: Workspace, agent: str) -> str | None:
@@ -31,9 +33,19 @@ def keys_in(text: str) -> list[str]:
     return list(dict.fromkeys(name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)))
 
 
+def refuse_malformed(text: str) -> None:
+    """What was meant as a placeholder must not be sent to the agent as it stands."""
+    if "rofile." in text and (meant := _MEANT.search(PLACEHOLDER.sub(_unless_miscased, text))):
+        raise DefinitionError(f"{meant[0]} is not a placeholder. Write it like {{{{profile.first_name}}}}.")
+
+
+def _unless_miscased(match: re.Match[str]) -> str:
+    return "" if match[1].startswith(PREFIX) else match[0]
+
+
 def filled(test: dict[str, Any], values: Mapping[str, Any], source: str) -> Test:
     """The test with its placeholders filled, checked again as its file was."""
-    done = {key: part if key in _LEFT_ALONE else _fill(part, values, source, key, False) for key, part in test.items()}
+    done = {key: part if key in LEFT_ALONE else _fill(part, values, source, key, False) for key, part in test.items()}
     return validate(Test, done, f"With {source}")
 
 
@@ -52,9 +64,9 @@ def _fill(part: Any, values: Mapping[str, Any], source: str, key: str, typed: bo
     if typed and PLACEHOLDER.fullmatch(part):
         return values[wanted[0]]
 
-    def text_of(match: Any) -> str:
+    def text_of(match: re.Match[str]) -> str:
         if not match[1].startswith(PREFIX):
-            return str(match[0])
+            return match[0]
         text = as_text(values[match[1].removeprefix(PREFIX)])
         return _literally(text) if key == "regex" and not typed else text
 

@@ -116,7 +116,7 @@ def _tool_call(span: Span, zero_ns: int) -> ToolCall:
 
 def _from_context(tree: Tree, zero_ns: int) -> Iterator[ToolCall]:
     """The tool calls that Pipecat's later model requests carry in their messages."""
-    from agenttest_runtime.connections.http import read_tool_call
+    from agenttest_runtime.endpoints.replies import read_tool_call
 
     seen: set[str] = set()
     for span in tree.spans:

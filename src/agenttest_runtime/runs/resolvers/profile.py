@@ -7,7 +7,7 @@ from agenttest_runtime.definitions.kinds.suite import Suite
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.metrics.selection import ATTACHED
-from agenttest_runtime.profiles.filling import default_profile, filled, keys_in
+from agenttest_runtime.profiles.filling import LEFT_ALONE, default_profile, filled, keys_in, refuse_malformed
 from agenttest_runtime.runs.job import Case
 from agenttest_runtime.runs.plan import RESOLVERS
 
@@ -16,7 +16,9 @@ from agenttest_runtime.runs.plan import RESOLVERS
 def attach_profile(case: Case, suite: Suite, workspace: Workspace) -> Iterator[Case]:
     """The test's own profile comes before the suite's. The default is for tests that read one and name none."""
     test, name = case.test, case.test.profile or suite.profile
-    keys = keys_in(test.model_dump_json(exclude_unset=True, exclude={"name", "description", "covers"}))
+    text = test.model_dump_json(exclude_unset=True, exclude=set(LEFT_ALONE))
+    refuse_malformed(text)
+    keys = keys_in(text)
     read = bool(keys or keys_in(f"{case.agent.prompt} {case.agent.greeting} {case.connection.__dict__}"))
     read = read or bool(test.validation or suite.validation or case.attached.get(ATTACHED, {}).get("custom"))
     if name is None and (read or case.connection.traces):

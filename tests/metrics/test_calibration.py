@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+from agenttest_runtime.errors import AgentTestError
+from tests.support.folders import shared_data
+from tests.support.measuring import rates
+
+
+def labelled(reply, **keys):
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": f"OK {reply}"}]
+    return json.dumps({"messages": messages, "note": "GIVEAWAY", **keys})
+
+
+def test_agreement_and_false_passes(folder, models):
+    rows = [("good", "pass"), ("good", "pass"), ("good", "fail"), ("bad", "fail"), ("odd", "fail")]
+    lines = [labelled(reply, labels={"task_completed": label}) for reply, label in rows]
+    folder.write("labels.jsonl", "\ufeff" + "\r\n\r\n".join(lines))
+    answers = {"OK good": "yes", "OK bad": "no", "OK odd": ("no", "made up")}
+    models.script("judge", lambda b: rates(task_completed=next(a for k, a in answers.items() if k in str(b)))(b))
+    done = folder.cli("calibrate", "labels.jsonl", "--json")
+    found = done.json["data"]["metrics"]["task_completed"]
+    assert (done.returncode, found["graded"], found["agreement"], found["kappa"]) == (1, 4, 0.6, 0.5)
+    assert (found["false_pass_rate"], found["false_pass_examples"]) == (0.5, ["labels.jsonl:3"])
+    assert "GIVEAWAY" not in str(models.requests)
+
+
+def test_criteria_are_calibrated_too(folder, sdk, models):
+    file = folder.write("labels.jsonl", labelled("", criteria={"Agrees.": "pass"}))
+    models.script("judge", {"grades": [{"criterion": 1, "reasoning": "", "quote": "OK", "verdict": "pass"}]})
+    run = sdk.calibrate([str(file)])
+    assert (run.status, run.data["metrics"]["criteria"]["agreed"]) == ("passed", 1)
+
+
+def test_evas_files_are_read_without_their_answers(sdk, models):
+    data = shared_data("eva-judge-labels")
+    models.script("judge", "no")
+    run = sdk.calibrate([str(data)], sample=2)
+    assert run.status == "failed" and run.data["of_labelled_calls"] == 186
+    assert list(run.data["metrics"]) == ["conversation_flow", "efficiency", "faithfulness"]
+    assert "SkyWay" in str(models.requests[0]) and "expected_rating" not in str(models.requests)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({}, "No call has a label"),
+        ({"label": "pass"}, "Pass metric"),
+        ({"labels": {"response_loop": "pass"}}, "computed"),
+    ],
+)
+def test_labels_that_say_nothing_of_the_judge_are_refused(folder, sdk, models, keys, words):
+    with pytest.raises(AgentTestError, match=words):
+        sdk.calibrate([str(folder.write("labels.jsonl", labelled("", **keys)))])

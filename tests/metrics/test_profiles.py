@@ -1,0 +1,122 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agenttest_runtime.definitions.kinds.profile import Profile
+from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.profiles.importing import read_profile
+from tests.support.agents import SAYS_OK, deploy, only_call
+from tests.support.servers import uses
+
+pytestmark = pytest.mark.usefixtures("deployed")
+
+ROWS = [
+    {"name": "Zoë, Jr.", "pin": "0123", "visits": 2, "member": True},
+    {"name": "Ana", "pin": "4821", "visits": 10, "member": False},
+]
+CLEAN = 'name,pin,visits,member\n"Zoë, Jr.",0123,2,true\nAna,4821,10,false\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        "\ufeffname;pin;visits;member;\r\n;;;;\r\nZoë, Jr.;0123;2;TRUE;\r\n\r\nAna;4821;10;FALSE;\r\n;;;;\r\n".encode(),
+        "name\tpin\tvisits\tmember\r\nZoe\u0308, Jr.\t0123\t2\ttrue\r\nAna\t4821\t10\tfalse".encode("utf-16"),
+        'sep=,\nOur callers,,,\n\nname, pin, visits, member\n"Zoë, Jr.", ="0123", 2, true\nAna, 4821, 10, false'.encode(),
+        json.dumps(ROWS).encode("utf-8-sig"),
+        json.dumps({"rows": ROWS}).encode(),
+    ],
+)
+def test_a_spreadsheets_file_reads_like_a_clean_one(folder, sdk, content):
+    imported = sdk.import_profile("clinic", str(folder.write("Callers.csv", content)))
+    assert (imported.id, imported.rows) == ("callers", 2)
+    assert sdk.get_definition("profile", "clinic", "callers").definition["rows"] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "is empty"),
+        (b"name,pin\n", "0 rows"),
+        (b"name,name\na,b\n", "two fields"),
+        (b"name,pin\na,1\nb,2,3\n", ":3: '3' is under no header"),
+        (b'name,pin\n"a,1\nb,2\n', "never closed"),
+        (b"name,card\na,4.24242E+15\n", "rounded card"),
+        (b"name,born:date\na,01/02/2024\n", "born is '01/02/2024'"),
+        ("name\nZoë\n".encode("cp1252"), "not UTF-8"),
+        (b'{"name": ', "not valid JSON"),
+        (b"[1, 2]", "list of such objects"),
+    ],
+)
+def test_a_file_that_is_unclear_is_refused(folder, sdk, content, words):
+    with pytest.raises(AgentTestError, match=words):
+        sdk.import_profile("clinic", str(folder.write("p.csv", content)))
+
+
+CELL = st.text('abé 01,;"\n-.', min_size=1, max_size=6).map(str.strip).filter(bool)
+
+
+@given(rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5), delimiter=st.sampled_from(",;\t"))
+def test_any_cells_come_back_as_they_were(tmp_path_factory, rows, delimiter):
+    text, file = io.StringIO(), tmp_path_factory.mktemp("csv") / "p.csv"
+    csv.writer(text, delimiter=delimiter).writerows([("first", "second"), *rows])
+    file.write_bytes(text.getvalue().encode())
+    read = Profile.model_validate(read_profile(file, {})).rows
+    assert [(str(row["first"]), str(row["second"])) for row in read] == rows
+
+
+def test_a_test_runs_once_a_row_with_every_part_filled(folder, sdk, models):
+    folder.agent(prompt="Help.", tools=[{"name": "find"}], keypad={"input": True})
+    folder.write("agents/clinic/profiles/callers.yaml", {"values": {"town": "Ely (UK)"}, "rows": ROWS})
+    folder.test(
+        "t",
+        ["I am {{profile.name}}", {"keypad": "{{profile.pin}}#"}],
+        profile="callers",
+        tools={"find": {"response": {"visits": "{{profile.visits}}", "note": "{{profile.member}} member"}}},
+        checks=[{"type": "reply_contains", "regex": "^{{profile.town}}$"}],
+        criteria=["Greets {{profile.name}}."],
+    )
+    models.script("agent", lambda body: "Ely (UK)" if body["messages"][-1]["role"] == "tool" else uses("find"))
+    models.script("judge", {"grades": [{"criterion": 1, "reasoning": "", "quote": "Ely", "verdict": "pass"}]})
+    run = sdk.run_suite("clinic")
+    assert [(test.variant, test.status) for test in run.tests] == [("row=1", "passed"), ("row=2", "passed")], run.tests
+    call = sdk.get_call(run.tests[0].attempts[0].call_id)
+    assert (call.turns[0].text, call.keypad[0].keys[:4]) == ("I am Zoë, Jr.", "0123")
+    assert call.tool_calls[0].result == {"visits": 2, "note": "true member"}
+    assert "Greets Zoë, Jr.." in [outcome.name for outcome in call.outcomes]
+
+
+def test_the_default_is_for_tests_that_read_a_profile(folder, sdk, serve):
+    folder.write("agents/clinic/profiles/p.yaml", {"default": True, "rows": ROWS})
+    folder.test("plain", checks=SAYS_OK)
+    folder.test("reads", ["{{profile.name}}"], checks=SAYS_OK)
+    assert sorted(test.test for test in sdk.run_suite("clinic").tests) == ["plain", "reads", "reads"]
+    heard, body = [], {"pin": "{{profile.pin}}", "text": "{{message}}"}
+    deploy(folder, serve(lambda body, _: heard.append(body) or {"reply": "OK"}), body=body)
+    sdk.run_suite("clinic", tests=["plain"], concurrency=1)
+    assert [each["pin"] for each in heard] == ["0123", "4821"]
+    with pytest.raises(AgentTestError, match="default already"):
+        sdk.write_definition("profile", "clinic", {"default": True, "values": {"a": 1}}, "other")
+
+
+def test_a_placeholder_that_nothing_fills_is_never_sent(folder, sdk):
+    folder.test("t", ["{{profile.nme}}"], checks=SAYS_OK)
+    assert "Give the test a `profile`" in only_call(sdk).reason
+    folder.write("agents/clinic/profiles/p.yaml", {"default": True, "values": {"name": "Ana"}})
+    call = only_call(sdk)
+    assert call.status == "invalid" and "Did you mean 'name'" in call.reason
+    folder.test("t", ["{{profile.first name}}"], checks=SAYS_OK)
+    assert "is not a placeholder" in only_call(sdk).reason
+
+
+def test_fields_keep_their_declared_types(folder, sdk):
+    folder.write(
+        "agents/clinic/profiles/p.yaml", "fields: {id: text}\nvalues: {id: 12.50, age: 40, zip: 02134, ok: no}"
+    )
+    values = sdk.get_definition("profile", "clinic", "p").definition["values"]
+    assert values == {"id": "12.50", "age": 40, "zip": "02134", "ok": "no"}
