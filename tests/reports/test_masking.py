@@ -7,7 +7,7 @@ import pytest
 
 from agenttest_runtime.audio.decoding import read_audio
 from agenttest_runtime.conversation.call import Call, KeyPress, Recording, ToolCall, Turn, Word
-from agenttest_runtime.grading.results import Grade, Outcome
+from agenttest_runtime.grading.results import Evidence, Grade, MetricResult, Outcome
 from agenttest_runtime.reports.shown import shown
 from agenttest_runtime.store.calls import Finished, Place
 from tests.support.agents import SAYS_OK, deploy
@@ -47,6 +47,7 @@ def test_every_report_page_and_the_terminal_are_masked_unless_asked(sdk, folder,
         ({"turns": exchange("Your PIN?", "four eight two one")}, "It repeated 4821.", "It repeated [pin]."),
         ({"turns": exchange("Card?", CARD)}, 'It said "so 4111 1111 1…".', 'It said "so [card]…".'),
         ({"keypad": [KeyPress(keys="90817#")]}, "Heard 290817#.", "Heard 2[digits]#."),
+        ({"keypad": [KeyPress(keys=key) for key in "4821"]}, "Got 4821.", "Got [digits]."),
         ({"keypad": [KeyPress(keys="2")]}, "Pressed 2.", "Pressed 2."),
         ({"tool_calls": [ToolCall(name="t", arguments={"userPassword": "Tulip"})]}, "Sent tulip.", "Sent [password]."),
         ({"tool_calls": [ToolCall(name="t", result={"account_number": 55512345})]}, "55512345", "[account]"),
@@ -71,6 +72,14 @@ def test_only_the_timed_words_are_muted_and_an_untimed_value_withholds_the_recor
     timed = Turn(speaker="caller", text=" ".join(said), start_ms=0, end_ms=4800, words=words)
     assert masked(turns=[timed], recording=RECORDING).muted == [(2700, 4100)]
     assert masked(turns=exchange("Your PIN?", "4821"), recording=RECORDING).muted is None
+
+
+def test_keys_that_only_the_recording_holds_are_masked_and_muted():
+    tones = MetricResult(value="4821#", status="info", evidence=[])
+    tones.evidence = [Evidence(quote=key, at_ms=1000 + 300 * at) for at, key in enumerate(tones.value)]
+    result = shown(Finished(Call(recording=RECORDING), Grade(metrics={"keypad_tones": tones}), Place("clinic")))
+    assert (tones.value, result.muted) == ("[digits]#", [(700, 2500)])
+    assert not any(each.quote for each in tones.evidence)
 
 
 def test_a_sensitive_value_cannot_be_heard(sdk, viewer):

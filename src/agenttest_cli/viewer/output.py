@@ -66,7 +66,8 @@ class Output:
                 comparison = await client.compare_runs(run.run_id, self._baseline, path=path, unmasked=self._unmasked)
         except AgentTestError:  # the run is still reported
             self._baseline = None
-            await self._write(client, run.run_id)
+            if await self._write(client, run.run_id):
+                await self._show_run(client, run)
             raise
         if await self._write(client, run.run_id):
             await self._show_run(client, run)

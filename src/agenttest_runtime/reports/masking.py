@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
-from agenttest_runtime.conversation.call import Call, Turn, Word
-from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.conversation.call import Call, KeyPress, Turn, Word
+from agenttest_runtime.grading.results import Grade, MetricResult
 from agenttest_runtime.text import personal
 
 FEWEST_KEYS = 4
@@ -58,7 +60,10 @@ def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
 class Mask:
     def __init__(self, call: Call, grade: Grade) -> None:
         self._call = call
-        keyed = [press.keys for press in call.keypad] + [turn.text for turn in call.turns if turn.kind == "keypad"]
+        self._entries = [list(run) for _, run in groupby(call.keypad, attrgetter("turn", "speaker", "delivery"))]
+        self._tones = grade.metrics.get("keypad_tones") or MetricResult(status="not_applicable")
+        keyed = [*map(_keys, self._entries), *(turn.text for turn in call.turns if turn.kind == "keypad")]
+        keyed.append(str(self._tones.value))
         self._known = {digits: "digits" for keys in keyed for digits in _KEYED.findall(keys)}
         texts = tuple(turn.text for turn in call.turns)
         self._in_turns: dict[str, list[personal.Found]] = {}
@@ -116,14 +121,24 @@ class Mask:
         if self._call.recording is None:
             return []
         stretches = [_when(turn, start, end) for turn in self._call.turns for start, end, _ in self._spans(turn.text)]
-        keyed = {turn.text for turn in self._call.turns if turn.kind == "keypad"}
-        for press in self._call.keypad:
-            if self._spans(press.keys) and (press.at_ms is not None or press.keys not in keyed):
-                length = KEY_MS * len(press.keys)  # its time may be that of the first key or of the last
-                stretches.append(None if press.at_ms is None else (press.at_ms - length, press.at_ms + length))
+        timed = {turn.text for turn in self._call.turns if turn.kind == "keypad"}
+        for entry in self._entries:
+            if _keys(entry) not in timed and self._spans(_keys(entry)):
+                first, last = entry[0].at_ms, entry[-1].at_ms
+                length = KEY_MS * len(entry[-1].keys)  # its time may be that of the first key or of the last
+                stretches.append(None if first is None or last is None else (first - length, last + length))
+        if self._spans(str(self._tones.value)):
+            heard = [(each.at_ms, each.end_ms or each.at_ms) for each in self._tones.evidence if each.at_ms is not None]
+            stretches += heard or [None]
         if None in stretches:
             return None
-        return sorted({(max(0, each[0] - MUTE_MARGIN_MS), each[1] + MUTE_MARGIN_MS) for each in stretches if each})
+        merged: list[Stretch] = []
+        for start, end in sorted(filter(None, stretches)):
+            start, end = max(0, start - MUTE_MARGIN_MS), end + MUTE_MARGIN_MS
+            if merged and start <= merged[-1][1]:
+                start, end = merged[-1][0], max(end, merged.pop()[1])
+            merged.append((start, end))
+        return merged
 
     def hide_in_call(self) -> None:
         call = self._call
@@ -133,8 +148,7 @@ class Mask:
                 file.name, file.text = self.text(file.name), self.json(file.text)
         for made in call.tool_calls:
             made.arguments, made.result, made.error = self.json([made.arguments, made.result, made.error])
-        for press in call.keypad:
-            press.keys = self.text(press.keys)
+        call.keypad = [entry[0].model_copy(update={"keys": self.text(_keys(entry))}) for entry in self._entries]
         call.variables, call.end_detail, call.source = self.json([call.variables, call.end_detail, call.source])
         call.disposition, call.trouble, call.metadata = self.json(call.disposition), None, {}
 
@@ -149,7 +163,12 @@ class Mask:
                 result.value = self.text(result.value)
         for evidence in [each.evidence for each in grade.outcomes] + [each.evidence for each in grade.metrics.values()]:
             for each in evidence:
-                each.quote = self.json(each.quote)
+                each.quote = self.text(each.quote) if each.quote and each.quote[1:] else None  # not key by key
+
+
+def _keys(entry: list[KeyPress]) -> str:
+    """Some sources report each key of an entry on its own."""
+    return "".join(press.keys for press in entry)
 
 
 def _when(turn: Turn, start: int, end: int) -> Stretch | None:

@@ -7,18 +7,20 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from agenttest_runtime.errors import shorten
-from agenttest_runtime.metrics.base import METRICS
+from agenttest_runtime.metrics.base import METRICS, Family
 from agenttest_runtime.metrics.targets import shown
 from agenttest_runtime.reports import plain
 from agenttest_runtime.reports.changes import KINDS, VERDICTS
 from agenttest_runtime.reports.sides import version_label
 from agenttest_runtime.templates import as_text
+
+T = TypeVar("T")
 
 MOST_JSON = 20_000
 
@@ -75,8 +77,8 @@ def _lasted(ms: float | None) -> str:
     )
 
 
-def _value(value: bool | float | str | None, unit: str | None = None) -> str:
-    return plain.words(shown(value)) if isinstance(value, bool | str) else plain.number(value, unit)
+def _value(value: bool | float | str) -> str:
+    return plain.words(shown(value)) if isinstance(value, bool | str) else plain.number(value)
 
 
 def _title(name: str) -> str:
@@ -85,6 +87,10 @@ def _title(name: str) -> str:
 
 def _family(name: str) -> str:
     return metric.family if (metric := METRICS.all().get(name)) else "Custom"
+
+
+def by_family(metrics: dict[str, T]) -> list[tuple[str, T]]:
+    return sorted(metrics.items(), key=lambda pair: get_args(Family).index(_family(pair[0])))
 
 
 def _printable(value: Any) -> Any:
@@ -105,7 +111,7 @@ def environment() -> Environment:
         auto_reload=False,
     )
     shared = plain.clock, plain.counted, plain.number, plain.words, shorten, as_text, version_label
-    ours = _seekable, _json, _when, _lasted, _value, _title, _family
+    ours = _seekable, _json, _when, _lasted, _value, _title, _family, by_family
     made.filters |= {each.__name__.lstrip("_"): each for each in (*shared, *ours)}
     made.globals |= {"asset": _asset, "content_policy": content_policy}
     made.globals |= {"case_name": plain.case_name, "KINDS": KINDS, "VERDICTS": VERDICTS}

@@ -14,7 +14,7 @@ from agenttest_runtime.perf.result import PerfResult
 from agenttest_runtime.reports.assessment import Assessment
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.changes import Comparison
-from agenttest_runtime.reports.pages.drawing import draw
+from agenttest_runtime.reports.pages.drawing import by_family, draw
 from agenttest_runtime.reports.pages.timeline import chart_of
 from agenttest_runtime.reports.shown import Shown, shown_calls, shown_text
 from agenttest_runtime.store import results
@@ -71,7 +71,7 @@ class Site(ABC):
     def metrics(self, call_ids: Iterable[str]) -> Markup:
         graded = ((call_id, grade.metrics) for call_id, grade in results.grades(self.database, call_ids))
         rolled = {name: each for name, each in roll_up_metrics(graded).items() if each.measured or each.not_graded}
-        return self.draw("metrics", metrics=sorted(rolled.items(), key=lambda pair: -pair[1].failed))
+        return self.draw("metrics", metrics=sorted(by_family(rolled), key=lambda pair: not pair[1].failed))
 
     def call(self, shown: Shown, siblings: list[Tried]) -> Page:
         sound = silence = None
