@@ -106,7 +106,7 @@ async def serve_rooms(names, file):
         source = rtc.AudioSource(16000, 1, queue_size_ms=5000)
         track = rtc.LocalAudioTrack.create_audio_track("voice", source)
         microphone = rtc.TrackSource.SOURCE_MICROPHONE
-        await job.room.local_participant.publish_track(track, rtc.TrackPublishOptions(source=microphone))
+        voice = await job.room.local_participant.publish_track(track, rtc.TrackPublishOptions(source=microphone))
         stream = rtc.AudioStream.from_participant(
             participant=caller, track_source=microphone, sample_rate=16000, frame_size_ms=100
         )
@@ -114,6 +114,7 @@ async def serve_rooms(names, file):
         job.add_shutdown_callback(source.aclose)
         loop, due = asyncio.get_running_loop(), None
         if "leaves_after" in settings:
+            await voice.wait_for_subscription()
             loop.call_later(settings["leaves_after"], job.shutdown)
 
         async def reply_in(seconds):

@@ -81,7 +81,7 @@ def add_rooms(book):
     room = {"type": "room", "agent_name": "steady"}
     told = {"metadata": {"id": "{{conversation_id}}", "delay_ms": 700}, "attributes": {"tier": "{{vars.tier}}"}}
     book.add("room", room | told, ["Hello.", *KEYS], checks=REPLIES, variables={"tier": "gold"})
-    book.add("room-leaves", room | {"metadata": {"leaves_after": 3}}, [{"silence": 30}])
+    book.add("room-leaves", room | {"metadata": {"leaves_after": 5}}, [{"silence": 30}])
     book.add("room-empty", room | {"agent_name": "absent", "join_timeout": 1})
 
 

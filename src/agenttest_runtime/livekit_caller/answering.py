@@ -7,6 +7,7 @@ The route is removed as the call arrives, so the next test can wait on the same 
 import asyncio
 import time
 from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING
 
 from livekit import api, rtc
 
@@ -18,6 +19,9 @@ from agenttest_runtime.livekit_caller.switchboard import API_ERRORS, Switchboard
 from agenttest_runtime.safety.dialling import Target
 from agenttest_runtime.voice.line import NotConnected
 
+if TYPE_CHECKING:
+    from agenttest_runtime.safety.network import Network
+
 
 class AnsweringLine(PhoneLine):
     _number: asyncio.Lock | None = None
@@ -28,6 +32,7 @@ class AnsweringLine(PhoneLine):
         spec = self._spec
         target = spec.target(self._scope.runtime, self._values)
         login = spec.login(self._scope.runtime, target)
+        network = self._scope.runtime.network  # its first use is slow, which must not count as time to connect
         board = await Switchboard.of(self._scope)
         number = board.number(target.user)
         await number.acquire()
@@ -39,7 +44,7 @@ class AnsweringLine(PhoneLine):
 
         self._call.touched_real = True
         self.dialled_at = time.monotonic()
-        await self._wait_for_call(target)
+        await self._wait_for_call(target, network)
         self._unrouting = asyncio.create_task(self._unroute(name))
 
     async def _route(self, name: str, target: Target, login: tuple[str, str]) -> None:
@@ -94,14 +99,14 @@ class AnsweringLine(PhoneLine):
                 advice = "Use a number that nothing else answers"
                 raise Fault("test", f"The dispatch rule {rule.sip_dispatch_rule_id} already takes {target}. {advice}.")
 
-    async def _wait_for_call(self, target: Target) -> None:
+    async def _wait_for_call(self, target: Target, network: "Network") -> None:
         """A trigger may reply only once its call has been answered, or has ended, so it runs beside the wait."""
         spec = self._spec
         failed: list[Exception] = []
 
         async def trigger() -> None:
             try:
-                async with aclosing(self._scope.runtime.network.client()) as client:
+                async with aclosing(network.client()) as client:
                     assert spec.trigger
                     (await client.send(spec.trigger, {**self._values, "number": str(target)})).require_success()
             except Exception as error:
@@ -110,7 +115,7 @@ class AnsweringLine(PhoneLine):
 
         if spec.trigger:
             self._spawn(trigger())
-        await self._settles_in(spec.call_timeout)
+        await self._wait_to_settle(spec.call_timeout)
         if self._far_end:
             return
         if failed:
@@ -118,13 +123,13 @@ class AnsweringLine(PhoneLine):
         advice = "See its logs, check that the number leads to LiveKit, or raise call_timeout."
         raise NotConnected("no_answer", f"The agent did not call {target} within {spec.call_timeout:g} s. {advice}")
 
-    def _on_attributes(self, changed: dict[str, str], phone: rtc.Participant) -> None:
+    def _on_attributes(self, changed: dict[str, str], participant: rtc.Participant) -> None:
         if changed.get("sip.callStatus") == "active" and not self._far_end:
-            self._far_end = phone.identity
+            self._far_end = participant.identity
             self._call.metadata["livekit"] = {
                 "room": self._name,
-                "sip_call_id": phone.attributes.get("sip.callID"),
-                "from": phone.attributes.get("sip.phoneNumber"),
+                "sip_call_id": participant.attributes.get("sip.callID"),
+                "from": participant.attributes.get("sip.phoneNumber"),
             }
             self._settled.set()
 

@@ -105,11 +105,10 @@ class LiveKitLine(Line):
         options = rtc.TrackPublishOptions(source=rtc.TrackSource.SOURCE_MICROPHONE, dtx=False, red=False)
         await room.local_participant.publish_track(track, options)
 
-    async def _settles_in(self, seconds: float) -> bool:
+    async def _wait_to_settle(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._settled.wait()
-        return self._settled.is_set()
 
     def start(self, handset: Handset) -> None:
         self._handset, self._heard_until = handset, time.monotonic()
@@ -210,7 +209,7 @@ class LiveKitLine(Line):
     def _on_voice(self, participant: rtc.RemoteParticipant) -> None:
         """The far end can now be heard."""
 
-    def _on_attributes(self, changed: dict[str, str], phone: rtc.Participant) -> None:
+    def _on_attributes(self, changed: dict[str, str], participant: rtc.Participant) -> None:
         """A participant has come, or its attributes have changed."""
 
     def _on_key(self, pressed: rtc.SipDTMF) -> None:

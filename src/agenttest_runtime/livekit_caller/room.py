@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class RoomLine(LiveKitLine):
+    _came = False
+
     def __init__(self, spec: "RoomSpec", scope: "Scope", values: Values) -> None:
         super().__init__(scope, PATHS["room"])
         self._spec = spec
@@ -30,16 +32,20 @@ class RoomLine(LiveKitLine):
         await (await Switchboard.of(self._scope)).pace(("agent", spec.agent_name), spec.calls_per_second)
         self.dialled_at = time.monotonic()
         await self._join([api.RoomAgentDispatch(agent_name=spec.agent_name, metadata=metadata)], attributes)
-        if not await self._settles_in(spec.join_timeout) and not (self._room and self._room.remote_participants):
+        await self._wait_to_settle(spec.join_timeout)
+        if not (self._came or self._ending or (self._room and self._room.remote_participants)):
             reason = f"No worker took the call for {spec.destination()} in {spec.join_timeout:g} s."
             advice = "Check agent_name, and that the worker is running and not full."
             raise NotConnected("no_answer", f"{reason} {advice}")
         if not self._stream:
-            reason = "The agent joined the room and published no audio. See its logs."
+            reason = "The agent joined the room, and we never heard it: it published no audio, or left. See its logs."
             raise NotConnected("no_answer", reason, blame="agent")
 
     def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:
         return publication.name != "background_audio"  # the name that livekit-agents gives its ambient sound
+
+    def _on_attributes(self, changed: dict[str, str], participant: rtc.Participant) -> None:
+        self._came = True
 
     def _on_voice(self, participant: rtc.RemoteParticipant) -> None:
         self._far_end = participant.identity
