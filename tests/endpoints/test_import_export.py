@@ -90,11 +90,13 @@ def test_a_collection_with_a_login_and_a_session_works_once_imported(folder, sdk
     ("command", "expected"),
     [
         (
-            """$ curl -sSXPOST https://bot.example/chat \\\r\n -H 'Authorization: Bearer sk-1' -d '{"query": "a\\nb"}' | jq""",
+            "$ curl -sSXPOST https://bot.example/chat \\\r\n"
+            """ -H 'Authorization: Bearer sk-1' -d '{"query": "a\\nb"}' | jq""",
             {"headers": {"Authorization": "Bearer {{secret.TOKEN}}"}, "body": {"query": "{{message}}"}},
         ),
         (
-            """curl 'https://bot.example/chat' -H 'sec-ch-ua: x' --data-raw $'{"text":"it\\'s","tone":"é"}' --compressed""",
+            "curl 'https://bot.example/chat' -H 'sec-ch-ua: x'"
+            """ --data-raw $'{"text":"it\\'s","tone":"é"}' --compressed""",
             {"body": {"text": "{{message}}", "tone": "é"}},
         ),
         (
@@ -114,7 +116,8 @@ def test_a_collection_with_a_login_and_a_session_works_once_imported(folder, sdk
             {"body": {"message": "{{message}}"}, "encoding": "multipart", "upload": {"field": "doc"}},
         ),
         (
-            """curl https://bot.example/chat -H "X-Key: $MY_KEY" --json '{"messages": [{"role": "user", "content": "x"}]}'""",
+            'curl https://bot.example/chat -H "X-Key: $MY_KEY"'
+            """ --json '{"messages": [{"role": "user", "content": "x"}]}'""",
             {"headers": {"X-Key": "{{secret.MY_KEY}}"}, "body": {"messages": "{{history}}"}},
         ),
     ],
@@ -147,6 +150,7 @@ def test_an_export_imports_as_the_same_connection(folder, sdk, form):
         (b"[1]", "not laid out"),
         (b'{"requests": []}', "v1"),
         ("curl x".encode("utf-16"), "UTF-8"),
+        (b"curl x\ncurl y", "several"),
         (b"wget x", "not a cURL"),
         (b"curl 'x", "never closed"),
         (b"curl x -d @body.json", "in a file"),

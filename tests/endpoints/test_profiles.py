@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from collections import Counter
 from urllib.parse import parse_qs, unquote
 
+import httpx2
 import pytest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
@@ -140,6 +141,20 @@ def test_a_message_is_sent_twice_only_if_the_profile_says_so(agent, attempt, tro
     timeout = 1 if trouble == "slow" else 30
     agent(handle, retry={"wait": 0, "resend": resend}, headers={"Idempotency-Key": "{{$uuid}}"}, timeout=timeout)
     assert (attempt().status, len(keys), len(set(keys))) == (status, sent, 1)
+
+
+def test_a_message_that_never_left_is_tried_again(agent, attempt, sdk):
+    tries = []
+
+    def answer(request):
+        tries.append(request)
+        if len(tries) < 3:
+            raise httpx2.ConnectError("refused")
+        return httpx2.Response(200, json={"reply": "hi"})
+
+    agent(None, retry={"wait": 0})
+    sdk.runtime.network.transport = lambda: httpx2.MockTransport(answer)
+    assert (attempt().status, len(tries)) == ("passed", 3)
 
 
 def test_a_message_is_not_sent_again_when_a_redirect_leads_nowhere(agent, attempt, free_port):

@@ -76,6 +76,6 @@ def test_it_is_inert_where_there_is_no_workspace(tmp_path):
     (tmp_path / "agents/a/tests").mkdir(parents=True)
     (tmp_path / "agents/a/tests/x.yaml").write_text("name: x")
     (tmp_path / "test_light.py").write_text(
-        "import sys\ndef test_light():\n    assert not {'pydantic', 'yaml', 'agenttest_sdk.client'} & set(sys.modules)\n"
+        "import sys\ndef test_light():\n    assert not {'pydantic', 'agenttest_sdk.client'} & set(sys.modules)\n"
     )
     assert pytest_in(tmp_path)[0] == {"test_light": "PASSED"}

@@ -152,7 +152,7 @@ def test_grading_again_uses_what_was_true_at_the_time(shop, attempt, sdk):
     shop.says("Your total is $49.99.")
     made = attempt()
     shop.order = ORDER | {"total": 1}
-    case = Case(bundle=sdk.workspace.bundle("clinic"), **made.case)
+    case = Case(bundle=sdk.workspace.bundle("clinic"), **sdk.runtime.database.snapshot(made.place.case_hash))
     assert asyncio.run(grade_call(made.call, case, sdk.runtime.scope())).status == "passed"
 
 

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import Field
 from pydantic_core import to_jsonable_python
@@ -94,7 +94,7 @@ class PythonConnection(JsonChat):
         target = import_allowed(self.attempt.runtime.workspace, self._spec.function)
         self._wanted = self._spec.wanted_by(target)
         with users_code(self._spec.function):
-            self._function = target().__call__ if inspect.isclass(target) else target
+            self._function = cast(Any, target()).__call__ if inspect.isclass(target) else target
         if self._spec.speaks_first:
             await self._exchange("", "")
 
@@ -146,5 +146,5 @@ async def _outcome(function: Callable[..., Any], message: str, arguments: dict[s
         answer = await asyncio.to_thread(function, message, **arguments)
     answer = await answer if inspect.isawaitable(answer) else answer
     if inspect.isgenerator(answer):
-        return await asyncio.to_thread("".join, answer)
+        return await asyncio.to_thread("".join, map(str, answer))
     return "".join([piece async for piece in answer]) if hasattr(answer, "__aiter__") else answer

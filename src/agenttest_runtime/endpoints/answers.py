@@ -73,7 +73,8 @@ async def _events(response: httpx2.Response, kind: str) -> AsyncIterator[tuple[s
 
 
 async def _collect(source: AsyncIterator[tuple[str, str]], until: str | None, where: str) -> list[Event]:
-    events, size = [], 0
+    events: list[Event] = []
+    size = 0
     async for name, data in source:
         if (size := size + len(data) + 50) > MAX_RESPONSE_BYTES:
             raise Fault("agent", f"{where} sent over {MAX_RESPONSE_BYTES:,} bytes in one reply. Make it send less.")

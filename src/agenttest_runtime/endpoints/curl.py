@@ -64,6 +64,8 @@ def from_curl(command: str) -> Draft:
     urls = given("--url")
     if not (url := next((each for each in urls if "://" in each), urls[0] if urls else None)):
         raise DefinitionError("The cURL command has no URL. Copy the whole command.")
+    if "curl" in urls:
+        raise DefinitionError("There are several cURL commands. Import only the one that sends a message.")
     if "://" not in url:
         url = f"http://{url}"
     lines = [line.partition(":") for line in given("-H", "--header")]

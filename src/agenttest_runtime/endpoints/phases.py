@@ -123,7 +123,8 @@ class ProfileConnection(HttpConnection):
         parts = [(upload.field, (file.name, file.content, file.media_type)) for file in sent]
         if upload.request is None:
             return {}, parts
-        ids, sources = [], {"id": upload.id} if upload.id else {}
+        ids: list[Any] = []
+        sources = {"id": upload.id} if upload.id else {}
         for part in parts:
             answer = await self._send("upload", upload.request, {}, [part])
             ids += require_values("upload", answer, sources, self.client).values()

@@ -92,7 +92,7 @@ def _choose(items: list[_Item], chosen: str | None, reader: "_Reader") -> _Item:
         words = f"{item.name} {request['url'].rpartition('/')[2]}"
         named = bool(re.search(r"(?i)chat|messag|ask|complet|convers|webhook", words))
         has_message = bool(message_key(request)) or "history" in names_in(request)
-        return 4 * has_message + 2 * named + (request["method"] == "POST") - 9 * ("phase" in item.settings)
+        return 4 * has_message + 2 * named + bool(request["method"] == "POST") - 9 * ("phase" in item.settings)
 
     return max(items, key=likeness)
 

@@ -46,7 +46,7 @@ def propose(documents: list[Any], sent: str) -> dict[str, str]:
             if isinstance(value, kind) and spelling(key) in names:
                 proposed.setdefault(setting, path)
     if texts:
-        path, _ = max(texts, key=lambda place: _likeness(*place, texts[place]))
+        path, _ = max(texts, key=lambda place: _likeness(place[0], place[1], texts[place]))
         if path.startswith(("$.choices[0].message", "$.choices[0].delta")):
             return {"format": "openai", "reply": "$.choices[0].message.content"}
         proposed = {"reply": path, **proposed}

@@ -28,3 +28,7 @@ class SetupReport(Record):
     proposed: dict[str, str] = Field(default={}, description="Keys to set on the connection.")
     notes: list[str] = []
     exchanges: list[Exchange] = Field(default=[], description="An http connection's requests, with secrets masked.")
+
+    @property
+    def ok(self) -> bool:
+        return self.status != "broken"

@@ -27,7 +27,8 @@ async def _intercepted(self: _ToolExecutor, **given: Any) -> Any:
     call = given["run_ctx"].function_call
 
     async def run(stand_in: Callable[[], Awaitable[Any]] | None) -> Any:
-        return await _execute(self, **(given | {"mock": stand_in}))
+        given["mock"] = stand_in
+        return await _execute(self, **given)
 
     return await intercept(call.call_id, call.name, dict(given["raw_arguments"]), run)
 

@@ -38,7 +38,8 @@ class Fact:
         self.value: Any = None
         if truth.status == "fetched" and not truth.earlier:
             self._classify(truth.value, names_a_code=label[-1:] != [] and label[-1] in _NAMES_A_CODE)
-        if self.kind == "number" and ("cent" in self.label or "in cents" in (mapping.description or "").lower()):
+        in_cents = "cent" in self.label or "in cents" in (mapping.description or "").lower()
+        if in_cents and isinstance(self.value, Decimal):
             self.value /= 100
 
     def _classify(self, value: Any, names_a_code: bool) -> None:

@@ -53,7 +53,16 @@ def statements_in(call: Call, facts: list[Fact]) -> dict[str, list[Statement]]:
                 _place_words(place, fact)
             for fact, agrees, stated in place.found:
                 found[fact.mapping.label].append(Statement(agrees, stated, evidence))
+    for statements in found.values():
+        _doubt_several_values(statements)
     return found
+
+
+def _doubt_several_values(statements: list[Statement]) -> None:
+    """Different values under one name may be of different things, such as the two flights of a round trip."""
+    values = {each.agrees or " ".join(spoken.normalise(each.stated)) for each in statements if each.agrees is not None}
+    for statement in statements if len(values) > 1 else ():
+        statement.agrees = statement.agrees or None
 
 
 def _place_value(place: _Place, mention: Mention, facts: list[Fact]) -> None:

@@ -31,7 +31,7 @@ class Conversation:
     def __init__(self, client: AgentTest, case: Case) -> None:
         self._client, self._case = client, case
         self._refuse_unusable(self._case_with(checks=[_ANY_CHECK]))
-        self._talk: Talk = client._wait_for(begin(client.runtime, case))
+        self._talk: Talk = client._wait_for(begin(client.runtime.scope(), case))
         self._reported = False
         self.greeting = ""
         """What the agent said first, if it did."""
