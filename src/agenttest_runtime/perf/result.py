@@ -23,6 +23,7 @@ class Phase(Record):
 class Timeline(Record):
     """The whole test, as columns with one value for each second from the first call."""
 
+    step_s: int = Field(default=1, description="More than 1 only in a reply that was shortened for an assistant.")
     target: list[int] = []
     connected: list[int] = []
     ringing: list[int] = []
@@ -50,6 +51,9 @@ class Hold(Record):
     conversation_reliability: float | None = Field(default=None, description="Of connected calls that have ended.")
     calls: int = Field(default=0, description="The calls that the latency samples came from.")
     calls_without_response: int = 0
+    succeeded: int = 0
+    failed: int = Field(default=0, description="Calls that did not connect or ended abnormally, unless through us.")
+    failed_on_our_side: int = 0
 
 
 class Outcomes(Record):
@@ -71,11 +75,14 @@ class Group(Record):
     low: int
     high: int
     calls: int = 0
+    completed: int = Field(default=0, description="The calls that the rates are of: not those that we ended or broke.")
     success_rate: float | None = None
     drop_rate: float | None = None
     connect_ms: float | None = None
     first_response_ms: float | None = None
     latency_ms: Percentiles = Field(default_factory=Percentiles)
+    least_p95_ms: float | None = Field(default=None, description="P95, less all that may be our own lateness.")
+    outgrown: bool = Field(default=False, description="Its latency includes replies from after the load had risen.")
     duration_ms: float | None = None
     errors: dict[str, int] = Field(default={}, description="How many calls ended badly, by reason.")
     cost_usd: float | None = Field(default=None, description="The average for a call.")
@@ -106,6 +113,7 @@ class PassMark(Record):
     name: str
     passed: bool
     reason: str
+    blame: Blame | None = None
 
 
 class PerfResult(Record):
@@ -114,12 +122,19 @@ class PerfResult(Record):
     hold_seconds: float
     phase: PhaseName = "preparing"
     phases: list[Phase] = []
+    stage: str = Field(default="", description="Where the test stands, or how it ended, in a sentence.")
+    stopped: str | None = Field(default=None, description="Why it stopped early.")
     ramp_timed_out: bool = False
+    peak: int = Field(default=0, description="The most calls that were in flight at once.")
     load_achieved: float | None = Field(default=None, description="The share of the hold at 90% of the target or more.")
     latency_ms: Percentiles = Field(default_factory=Percentiles, description="The agent's replies during the hold.")
     hold: Hold = Field(default_factory=Hold)
     outcomes: Outcomes = Field(default_factory=Outcomes)
     reasons: dict[str, int] = Field(default={}, description="How many calls failed or ended abnormally, by reason.")
+    details: dict[str, str] = Field(default={}, description="For each reason, what the first such call reported.")
+    left_out: dict[str, str] = Field(default={}, description="Tests that cannot run on this connection, and why.")
+    call_minutes: float = 0
+    cost_usd: float | None = None
     groups: list[Group] = []
     findings: list[Finding] = []
     pass_marks: list[PassMark] = []
