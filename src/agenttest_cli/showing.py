@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from agenttest_cli.showing_load import show_load
 from agenttest_cli.terminal import echo, say, styled
 from agenttest_runtime.conversation.call import ToolCall, Turn
 from agenttest_runtime.conversation.transcript import describe, ending, entries
@@ -55,6 +56,8 @@ async def show_run(
     client: AsyncAgentTest, run: RunSummary, get_call: Callable[[str], Awaitable[CallView]] | None = None
 ) -> None:
     """Failures come last here, because the end is what stays on the screen."""
+    if run.kind == "perf":
+        show_load(run)
     passes = [test for test in run.tests if test.status == "passed"]
     others = [test for test in run.tests if test.status != "passed"]
     for test in [*(passes if len(passes) <= PASSES_SHOWN else ()), *reversed(others)]:

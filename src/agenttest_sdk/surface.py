@@ -1,6 +1,6 @@
 """Who is asking. An assistant gets short replies and short waits, and needs the user's approval for some work."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -29,6 +29,8 @@ class Surface:
     wait_seconds: float | None = None
     approved: str | None = None
     """The key of the work that the user has just agreed to."""
+    progress: Callable[[int, int], Awaitable[None]] | None = None
+    """Told how much of how much has finished, during a wait."""
 
 
 PERSON = Surface()

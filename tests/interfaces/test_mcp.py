@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 from mcp import Client
@@ -90,6 +91,27 @@ async def test_a_run_outlives_a_client_that_stopped_waiting(server, folder, serv
                 assistant.call_tool("get_run", {"run_id": started["run_id"], "wait_seconds": 60}), 0.2
             )
         assert (await use(assistant, "get_run", run_id=started["run_id"], wait_seconds=60))["status"] == "passed"
+
+
+@BOTH_GENERATIONS
+async def test_a_wait_reports_progress(server, folder, serve, mode):
+    heard, told = [], threading.Event()
+
+    async def handle(body, request):
+        while body["message"] == "slow" and not told.is_set():
+            await asyncio.sleep(0.02)
+        return ok(body, request)
+
+    async def progress(done, total, message):
+        heard.append((done, total))
+        told.set()
+
+    deploy(folder, serve(handle))
+    for name in ("quick", "slow"):
+        folder.test(name, [name], checks=SAYS_OK)
+    async with Client(server, mode=mode) as assistant:
+        await assistant.call_tool("run_suite", {"agent": "clinic", "wait_seconds": 60}, progress_callback=progress)
+    assert heard[0] == (1, 2)
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ async def call(
         approved = context.request_state
     while True:
         try:
-            with asked_by(replace(ASSISTANT, approved=approved)):
+            with asked_by(replace(ASSISTANT, approved=approved, progress=context.report_progress)):
                 result = await operation.run(client, arguments)
             break
         except ApprovalNeeded as needed:

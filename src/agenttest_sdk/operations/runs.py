@@ -1,10 +1,12 @@
 """Starting, following and cancelling runs."""
 
+import asyncio
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.errors import AgentTestError, DefinitionError
 from agenttest_runtime.record import Record
 from agenttest_runtime.runs.summary import RunInfo, RunSummary, Summariser, info_of, summarise
 from agenttest_sdk.operation import CHANGES, REACHES_OUT, READS, Operations, operation
@@ -13,6 +15,7 @@ from agenttest_sdk.surface import Cursor, Limit, Wait, offset_of, one_page, pati
 
 ATTEMPTS_SHOWN = 3
 PAGE = 50
+PROGRESS_EVERY = 0.5
 
 
 class RunList(Record):
@@ -75,13 +78,31 @@ class RunOperations(Operations):
         from agenttest_runtime.runs.lease import wait_for_run
 
         if seconds != 0:
-            await wait_for_run(self.runtime, run_id, seconds)
+            reporting = asyncio.create_task(self._report_progress(run_id))
+            try:
+                await wait_for_run(self.runtime, run_id, seconds)
+            finally:
+                reporting.cancel()
         summariser = await self.runtime.stored(summarise, run_id)
         summary = summariser.header()
+        if summary.kind == "perf":
+            from agenttest_runtime.perf.summary import LoadSummary
+
+            return LoadSummary.of(summary, None if limit else surface().reply_bytes)
         shown = ATTEMPTS_SHOWN if surface().reply_bytes and not limit else None
         summary.tests, more = one_page(summariser.tests(start, shown), limit, summary)
         summary.next_cursor = str(start + len(summary.tests)) if more else None
         return summary
+
+    async def _report_progress(self, run_id: str) -> None:
+        from agenttest_runtime.store import runs
+
+        told = 0
+        while report := surface().progress:
+            await asyncio.sleep(PROGRESS_EVERY)
+            with suppress(AgentTestError):  # the wait itself reports it
+                if (row := await self.runtime.stored(runs.get, run_id)).finished > told:
+                    await report(told := row.finished, row.total)
 
     @operation(READS)
     async def get_run(
