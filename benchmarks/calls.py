@@ -26,7 +26,7 @@ from agenttest_sdk import AsyncAgentTest
 from tests.support.folders import Folder
 
 CALLS = {300: 3, 700: 4, 2500: 3}
-SCRIPT = ["Book me in", "Monday morning", "Nine is fine", "My name is Ada", "No more"]
+SCRIPT = ["Book me in", "Monday morning", "Nine is fine", "My name is Ada", "Nothing else"]
 SENTENCES = [
     "I was charged twice for my last order.",
     "Could you move the delivery to Thursday afternoon?",

@@ -8,15 +8,15 @@ import pytest
 
 from tests.support.folders import Folder
 from tests.support.scenes import Scene, perform
-from tests.support.stream_agent import answers, speech
+from tests.support.stream_agent import answers, speech, stream_agent
 
 DELAYS = (300, 700, 2500)
-SCRIPT = ["Book me in", "Monday morning", "Nine is fine"]
+SCRIPT = ["Book me in", "Monday morning", "Yes it is"]
 
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
-    reply, hello = speech("And then?"), speech("How can I help?")
+    reply, hello = speech("So what next?"), speech("How can I help?")
     scenes = {f"after-{delay}": Scene(answers(delay / 1000, reply, hello), SCRIPT) for delay in DELAYS}
     scenes["patient"] = Scene(answers(0.7, reply, hello), SCRIPT, caller={"response_delay": 2.5})
     scenes["rings"] = Scene(answers(0.5, reply, hello), SCRIPT[:1], ring=6)
@@ -65,3 +65,19 @@ def test_late_audio_is_the_lines_fault(folder, monkeypatch):
     assert (scene.grade.status, scene.grade.blame) == ("error", "line")
     assert "ms late" in scene.grade.reason
     assert scene.call.metadata["voice"]["late_ms"] > 400
+
+
+def test_a_call_is_seen_while_it_runs_and_cancelling_hangs_up(folder, sdk):
+    scene = Scene(answers(0.5, speech("And then?"), speech("How can I help?")), [{"silence": 300}])
+    with stream_agent(scene.answer) as url:
+        folder.agent(connections={"local": {"type": "stream", "url": url}})
+        folder.test("call", ["Book me in", *scene.script], checks=scene.checks)
+        run = sdk.run_suite("clinic", wait_seconds=0)
+        for _ in range(300):
+            live = sdk.get_run(run.run_id, wait_seconds=0.2).model_dump_json()
+            if "caller: Book me in" in live:
+                break
+        assert "agent: How can I help" in live
+        sdk.cancel_run(run.run_id)
+        assert sdk.get_run(run.run_id, wait_seconds=30).status == "cancelled"
+    assert scene.stream.events[-1]["event"] == "stop"

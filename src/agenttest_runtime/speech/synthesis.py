@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from agenttest_runtime.audio.samples import FRAME, RATE, Samples, decibels, resample, to_float, to_pcm
+from agenttest_runtime.audio.samples import FRAME, RATE, Array, Samples, decibels, resample, to_pcm
 from agenttest_runtime.definitions.base import content_hash
 from agenttest_runtime.definitions.config import Speech
 from agenttest_runtime.definitions.writing import write_atomically
 from agenttest_runtime.speech.voices import Voice, find_voice
 
 LEVEL = 0.08  # -22 dB against full scale, as speech on a phone line is
+FAINT_DB = 24
 EDGES_DB = 30, 25  # below the loudest frame, at the start and at the end
 
 
@@ -30,7 +31,7 @@ def synthesize(
     model = model if provider == voice.provider else ""
     kept = cache / f"{content_hash([text, voice.model_dump(), model])}.npy" if cache else None
     if kept and kept.is_file():
-        return resample(np.load(kept), RATE, rate)
+        return _at_rate(np.load(kept), rate)
     if voice.provider == "piper":
         from agenttest_runtime.speech import piper
 
@@ -44,7 +45,20 @@ def synthesize(
     if kept:
         np.save(content := io.BytesIO(), line)
         write_atomically(kept, content.getvalue())
-    return resample(to_float(line), RATE, rate)
+    return _at_rate(line, rate)
+
+
+def _at_rate(line: Array, rate: int) -> Samples:
+    """The telephone band leaves almost nothing of an "s". At either end of a line, it is raised so as to be heard."""
+    sound, frame = resample(line, RATE, rate), rate // 100
+    if rate >= RATE or not len(sound):
+        return sound
+    levels = decibels(sound[: len(sound) // frame * frame].reshape(-1, frame).var(axis=1))
+    lift = np.clip(levels.max() - FAINT_DB - levels, 0, FAINT_DB)
+    loud = np.flatnonzero(lift == 0)
+    lift[loud[0] : loud[-1]] = 0
+    gain = np.interp(np.arange(len(sound)) / frame - 0.5, np.arange(len(lift)), 10 ** (lift / 20))
+    return np.asarray(sound * gain, np.float32)
 
 
 def load_voice(voice: Voice, settings: Speech) -> None:

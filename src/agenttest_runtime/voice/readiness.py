@@ -1,7 +1,9 @@
 """What a run's calls need before the first is placed. Loading a model holds up every thread, so none loads later."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from functools import cache
 
 from agenttest_runtime.audio.channel import survey
 from agenttest_runtime.audio.track import Track
@@ -49,7 +51,20 @@ async def load_models(scope: Scope) -> Recogniser:
 
 
 def load_speech(voices: list[Voice], settings: Speech) -> Recogniser:
-    survey([Track.of(key_tones("123"))])
     for voice in voices:
         load_voice(voice, settings)
-    return recogniser(settings)
+    loaded = recogniser(settings)
+    _settle()
+    return loaded
+
+
+@cache
+def _settle() -> None:
+    """Do now what would stall the calls that are still going when the first of them is graded."""
+    from agenttest_runtime.audio.dnsmos_graphs import p808, p835
+
+    survey([Track.of(key_tones("123"))])
+    p835()
+    p808()
+    gc.collect()
+    gc.freeze()  # a full collection that walks all the libraries' objects takes up to 0.3 s

@@ -59,18 +59,20 @@ class Speaker:
         return Clip(self._encoded(sound), lead / RATE)
 
     def _sound(self, step: Step, keep: bool) -> Samples:
+        rate = self._codec.rate
         if step.keypad:
             return key_tones(step.keypad)
         if step.play:
-            sound = trimmed(read_audio(audio_file(step.play, self._workspace, self._case.agent_name)).mean(axis=0))
+            path = audio_file(step.play, self._workspace, self._case.agent_name)
+            sound = trimmed(resample(read_audio(path, rate).mean(axis=0), rate, RATE))
             if not len(sound):
                 raise DefinitionError(f"{step.play} is silent. Play another file, or use a silence step.")
             return sound
         cache = self._workspace.data_folder / "speech" if keep else None
-        if not len(sound := synthesize(step.text, self.voice, self.settings, cache=cache)):
+        if not len(sound := synthesize(step.text, self.voice, self.settings, rate=rate, cache=cache)):
             advice = "Write words, or use a silence step"
             raise Fault("test" if keep else "caller", f'"{shorten(step.text, 60)}" makes no sound. {advice}.')
-        return sound
+        return resample(sound, rate, RATE)
 
     def _encoded(self, sound: Samples) -> bytes:
         return self._codec.encode(resample(sound, RATE, self._codec.rate))
