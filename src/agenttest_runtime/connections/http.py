@@ -11,7 +11,6 @@ from agenttest_runtime.definitions.base import Json
 from agenttest_runtime.definitions.request import HttpRequest
 from agenttest_runtime.endpoints.profile import Extract, Logins, Retry, Sessions, Stream, Upload, ValueName
 from agenttest_runtime.endpoints.replies import ReplyPaths
-from agenttest_runtime.endpoints.replies import read_tool_call as read_tool_call
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.jsonpath import JsonPath
 from agenttest_runtime.templates import names_in

@@ -34,7 +34,7 @@ def _words(command: str) -> list[str]:
     except ValueError:
         raise DefinitionError("The cURL command has a quote that is never closed. Copy the whole command.") from None
     if not words or words[0].lower() not in ("curl", "curl.exe"):
-        raise DefinitionError("This is not a cURL command. Start it with curl.")
+        raise DefinitionError("This is not a cURL command or a collection. It must start with curl or {.")
     return words[1 : words.index("|") if "|" in words else None]
 
 
