@@ -32,7 +32,12 @@ def whole_calls(exchange):
         for delay in DELAYS_MS:
             [call] = calls[f"{line}-{delay}"]
             errors = [turn.wait_ms - delay for _, turn in call.said_by("agent") if turn.wait_ms is not None]
-            print(f"{line} {delay} ms: median error {median(errors):+.0f}, took out {call.line_delay.ms}, all {errors}")
+            if len(errors) < TURNS:
+                print(f"{line} {delay} ms: only {len(errors)} replies; ended as {call.end_reason}. {call.reason}")
+            else:
+                print(
+                    f"{line} {delay} ms: median error {median(errors):+.0f} of {errors}; took out {call.line_delay.ms}"
+                )
 
 
 async def bare_lines(workspace, connection):
