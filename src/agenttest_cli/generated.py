@@ -40,6 +40,8 @@ def command_for(name: str) -> Callable[..., None] | None:
         print_result(result, json_output)
         if isinstance(result, RunInfo) and operation.effects.open_world:
             exit_with(result.status)
+        if getattr(result, "ok", True) is False:
+            exit_with("error")
 
     parameters = []
     for key, field in fields.items():
