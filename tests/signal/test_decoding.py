@@ -54,7 +54,8 @@ def test_each_format_keeps_its_channels_and_times(tmp_path, name, codec, rate):
     assert not decoded.cut_off
     found = [find_keys(each) for each in decoded.tracks]
     assert ["".join(tone.key for tone in each) for each in found] == ["123", "#0*"]
-    assert [tone.start_ms for tone in found[0]] == pytest.approx([100, 400, 700], abs=12)
+    # An encoder may put silence of its own in front.
+    assert np.diff([tone.start_ms for tone in found[0]]) == pytest.approx([300, 300], abs=8)
 
 
 def test_mulaw_without_a_header(tmp_path):

@@ -8,8 +8,8 @@ from agenttest_runtime.audio.samples import RATE, Array, Stretch, decibels, mask
 from agenttest_runtime.audio.track import BLOCK, Track
 
 HIGHEST_RATIO_DB = 80
-MARGIN_MS = 150
-SHORT_MARGIN_MS = 600  # speech that is repeated to fill a window needs a pause between the repeats
+MARGIN_MS, SHORT_MARGIN_MS = 150, 600
+SILENCE_DB = -85
 PAUSE_MS = 1500  # a voice's own pauses are where its background is heard
 
 # From raw scores to the listeners' scale. The middle point of each is the line between clean and noisy speech.
@@ -41,8 +41,12 @@ def quality(track: Track, speech: list[Stretch], other_sounds: Array) -> Quality
     from agenttest_runtime.audio.dnsmos import raw_scores
 
     own = mask_of(speech, track.frames)
-    margin = MARGIN_MS if sum(each.ms for each in speech) > 9000 else SHORT_MARGIN_MS
-    around = mask_of(stretches(own, PAUSE_MS), track.frames, margin)
+    turns = stretches(own, PAUSE_MS)
+    around = mask_of(turns, track.frames, MARGIN_MS)
+    if sum(each.ms for each in speech) < 9000:
+        # Too little to fill a window: it gets more of its background, and less of any digital silence.
+        sounding = mask_of(stretches(decibels(track.power) > SILENCE_DB), track.frames, 100)
+        around = mask_of(turns, track.frames, SHORT_MARGIN_MS) & sounding
     scored = Track()
     for start_ms, end_ms in stretches(own | (around & ~other_sounds)):
         start, end = start_ms * RATE // 1000, min(len(track), end_ms * RATE // 1000)

@@ -3,13 +3,15 @@
 import numpy as np
 
 from agenttest_runtime.audio.detector import STEP, SpeechDetector
+from agenttest_runtime.audio.pitch import track_pitch
 from agenttest_runtime.audio.samples import FRAME, FRAME_MS, RATE, Array, Stretch, decibels, mask_of, runs, stretches
 from agenttest_runtime.audio.track import BAND_EDGES, BLOCK, Track
 
-SURE, LIKELY = 0.5, 0.25
+SURE, LIKELY, POSSIBLE = 0.5, 0.25, 0.08
+LONE_WORD_MS = 900
 RANGE_DB = 38  # sound further below an utterance's loudest frame is breath or reverberation
 QUIETEST_DB = -65
-CLEAR, FAINT = 14, 6  # how far a frame departs from the background, as a log likelihood ratio
+CLEAR, FAINT = 13, 5  # how far a frame departs from the background, as a log likelihood ratio
 SHORTEST_MS = 80
 PAUSE_MS = 150  # shorter gaps are inside words
 LEAD, TRAIL = 40, 30  # frames by which speech may start before the network is sure, and end after it
@@ -39,10 +41,11 @@ def speech_chances(track: Track) -> Array:
 
 def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> list[Stretch]:
     """`excluded` marks frames that are known to hold something else, such as tones or the other side's voice."""
-    likely = [(start, end) for start, end in runs(chances > LIKELY, 10) if chances[start:end].max() > SURE]
+    likely = [(start, end) for start, end in runs(chances > LIKELY, 10) if (chances[start:end] > SURE).sum() > 4]
     near = mask_of((Stretch(start * FRAME_MS, end * FRAME_MS) for start, end in likely), track.frames, 100)
     speaking = np.zeros(track.frames, bool)
-    for start, end in likely:
+    hinted = [(start, end) for start, end in runs(chances > POSSIBLE, 10) if not near[start:end].any()]
+    for sure, (start, end) in [*((True, each) for each in likely), *((False, each) for each in hinted)]:
         low, high = max(0, start - LEAD), min(track.frames, end + TRAIL)
         level = decibels(track.power[low:high])
         departure = _departure(track.bands[low:high], _noise(track, near, start, end))
@@ -54,8 +57,19 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
             audible[first:last] = departure[first:last].max() > CLEAR
         for first, last in runs(audible, 6):
             if np.count_nonzero(audible[first:last]) >= 3 and first + low < end and last + low > start - 8:
-                speaking[low + first : low + last] = True
+                sound = Stretch((low + first) * FRAME_MS, (low + last) * FRAME_MS)
+                if sure or (first > 6 and last < high - low - 6 and _is_lone_word(track, sound)):
+                    speaking[sound.frames] = True
     return stretches(speaking, PAUSE_MS, SHORTEST_MS)
+
+
+def _is_lone_word(track: Track, sound: Stretch) -> bool:
+    """The network is slow to believe in one short word. It is one if it has a voice's overtones and moving pitch."""
+    bands = np.sort(track.bands[sound.frames].sum(axis=0))
+    if sound.ms > LONE_WORD_MS or bands[-2:].sum() > 0.985 * bands.sum():
+        return False
+    hertz = track_pitch(track, [sound]).hertz
+    return len(hertz) >= 5 and 1.03 < np.percentile(hertz, 90) / np.percentile(hertz, 10) < 1.9
 
 
 def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
@@ -63,7 +77,11 @@ def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
     around = slice(max(0, start - 300), end + 300)
     bands, quiet = track.bands[around], ~near_speech[around]
     total = bands.sum(axis=1)
-    ceiling = 2 * np.percentile(total[quiet], 30) if quiet.sum() >= 20 else np.percentile(total, 5)
+    ceiling = np.percentile(total, 5)
+    usual = np.percentile(total[quiet], 30) if quiet.sum() >= 20 else None
+    # In a clip with hardly a pause, what the network passed over may be speech too.
+    if usual is not None and usual <= max(10 * ceiling, track.power[start:end].mean() / 30):
+        ceiling = 2 * usual
     return np.asarray(bands[total <= ceiling], float) + 1e-12
 
 
