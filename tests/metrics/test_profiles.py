@@ -27,7 +27,7 @@ CLEAN = 'name,pin,visits,member\n"Zoë, Jr.",0123,2,true\nAna,4821,10,false\n'
         CLEAN.encode(),
         "\ufeffname;pin;visits;member;\r\n;;;;\r\nZoë, Jr.;0123;2;TRUE;\r\n\r\nAna;4821;10;FALSE;\r\n;;;;\r\n".encode(),
         "name\tpin\tvisits\tmember\r\nZoe\u0308, Jr.\t0123\t2\ttrue\r\nAna\t4821\t10\tfalse".encode("utf-16"),
-        'sep=,\nOur callers,,,\n\nname, pin, visits, member\n"Zoë, Jr.", ="0123", 2, true\nAna, 4821, 10, false'.encode(),
+        'sep=,\nCallers,,\n\nname, pin, visits, member\n"Zoë, Jr.", ="0123", 2, true\nAna, 4821, 10, false'.encode(),
         json.dumps(ROWS).encode("utf-8-sig"),
         json.dumps({"rows": ROWS}).encode(),
     ],

@@ -148,6 +148,7 @@ def test_any_text_is_read_with_places_inside_it(pieces, gap):
 )
 def test_personal_data_is_found(text, masked):
     assert personal.mask(text) == masked
+    assert personal.may_hold_any(text, text)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Literal
 
 from agenttest_runtime.text.numerals import CARDINALS, SCALES
@@ -74,7 +74,9 @@ _WITH_DIGITS: list[tuple[Kind, re.Pattern[str]]] = [("account", re.compile(_IBAN
 _DIGIT = re.compile(r"\d")
 _PIECE = re.compile(r"\d[\d:/]*(?:st|nd|rd|th)?|[^\W\d]+")
 _NUMBER_WORDS = frozenset([*CARDINALS, *SCALES, "hundred", "oh", "o", "double", "triple", "point", "and"])
-_LOWER_WORD = re.compile(r"[a-z]+")
+_PLAIN_WORD = re.compile(r"[a-z]+|0")
+_MOST_DIGITS = dict.fromkeys(_NUMBER_WORDS, "##") | dict.fromkeys(SCALES, "######") | {"0": "#", "and": ""}
+_PIN_HINTS = ("pin", "code", "cvv", "cvc", "otp")
 _BORN = re.compile(r"\b(?:born|birth|birthday|birthdate|dob)\b", re.IGNORECASE)
 _DAY = r"(?:\d\d?(?:st|nd|rd|th)?|(?:(?:twenty|thirty)[ -])?[a-z]{2,9}(?:st|nd|rd|th))"
 _MONTH = rf"(?:{'|'.join([*MONTHS, *(name[:3] for name in MONTHS)])})\b\.?"
@@ -122,12 +124,17 @@ def scan_turns(texts: Iterable[str]) -> list[list[Found]]:
     return scanned
 
 
-def may_hold_any(text: str) -> bool:
-    """False only if `scan` would find nothing but names in the text, whatever question it answers, bar a date."""
-    lower = text.lower()
+def may_hold_any(text: str, conversation: str) -> bool:
+    """A quick test of one side's words. If it is false, a scan would find no more than names and dates in them."""
+    lower, around = text.lower(), conversation.lower()
     if any(hint in lower for hint in ("@", " dot ", "pass", "answer", "maiden", "born", "birth", "dob")):
         return True
-    return any(digit_runs(text)) or bool(_DIGIT.search(text) and any(each.search(text) for _, each in _WITH_DIGITS))
+    if has_digits := _DIGIT.search(text):
+        lower = _DIGIT.sub(" 0 ", lower)
+    most_digits = "".join(map(_MOST_DIGITS.get, _PLAIN_WORD.findall(lower), repeat(" ")))
+    if "######" in most_digits or ("###" in most_digits and any(hint in around for hint in _PIN_HINTS)):
+        return True
+    return bool(has_digits and any(pattern.search(text) for _, pattern in _WITH_DIGITS))
 
 
 def mask(text: str, found: Iterable[Found] | None = None) -> str:
@@ -160,7 +167,7 @@ def digit_runs(text: str) -> tuple[tuple[int, int, str], ...]:
 
 def _numerals(text: str) -> Iterator[Token]:
     """The tokens of those stretches of the text that could be numbers."""
-    if not _DIGIT.search(text) and CARDINALS.keys().isdisjoint(_LOWER_WORD.findall(text.lower())):
+    if not _DIGIT.search(text) and CARDINALS.keys().isdisjoint(_PLAIN_WORD.findall(text.lower())):
         return
     for numeric, group in groupby(
         _PIECE.finditer(text), lambda m: m[0][0].isdecimal() or m[0].lower() in _NUMBER_WORDS

@@ -51,7 +51,8 @@ def _attach(spans: list[Span], matter: Collection[str], call: Call) -> None:
 
 def _owners(database: Database, named: list[set[str]], call_id: str | None) -> list[str | None]:
     """Any call is found by its own id or its platform's, and a recent one by its room or `traceparent` too."""
-    c, known = CALLS.c, {}
+    c = CALLS.c
+    known: dict[str, str] = {}
     with database.reading() as connection:
         for some in calls.in_chunks(set().union(*named), 400):
             query = select(c.id, c.external_id).where(c.id.in_(some) | c.external_id.in_(some))

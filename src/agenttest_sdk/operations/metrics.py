@@ -178,7 +178,9 @@ class MetricOperations(RunOperations):
         from agenttest_runtime.profiles.importing import read_profile
 
         file = self._path(path)
-        data = await asyncio.to_thread(read_profile, file, fields or {}) | ({"default": True} if default else {})
+        data = await asyncio.to_thread(read_profile, file, fields or {})
+        if default:
+            data["default"] = True
         written = await asyncio.to_thread(
             save, self.workspace, "profile", agent, id or slug(file.stem), data, overwrite
         )

@@ -13,8 +13,8 @@ from agenttest_runtime.metrics.targets import YES, at_most
 
 NEVER_SPOKE = Unscored("The agent said nothing.")
 _ASIDE = ("backchannel",)
-_WORD = re.compile(r"\w+(?:['’.:]\w+)*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+_MARKS = str.maketrans(dict.fromkeys(',;!?"“”()—–-', " ") | dict.fromkeys(".:'’…"))
+_SENTENCE = re.compile(r"[^.!?]+(?:\.\d[^.!?]*)*")
 _SPOKEN_NUMBER = re.compile(
     r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b|teen\b|ty\b|day\b"
 )
@@ -126,9 +126,12 @@ def response_loop(subject: Subject, *, similarity: float = 0.9, least_words: int
         if turn.speaker == "caller":
             asked = turn.text
             continue
-        if len(words := _WORD.findall(turn.text.lower())) < least_words:
+        if len(words := turn.text.lower().translate(_MARKS).split()) < least_words:
             continue
-        again = any(_is_repeat(words, before, similarity) for before in earlier[-_TURNS_BACK:])
+        again = any(
+            Indel.normalized_similarity(words, before) >= similarity and _same_facts(words, before)
+            for before in earlier[-_TURNS_BACK:]
+        )
         quote = turn.text if again else _said_twice(turn.text, least_words) if len(words) >= 2 * least_words else None
         if quote and not _ASKS_AGAIN.search(asked.lower().replace("’", "'")):
             repeats.append(at_turn(call, turn.index, shorten(quote, 200)))
@@ -136,18 +139,16 @@ def response_loop(subject: Subject, *, similarity: float = 0.9, least_words: int
     return Measured(len(repeats), f'The agent repeated "{repeats[0].quote}"' if repeats else "", repeats)
 
 
-def _is_repeat(words: list[str], before: list[str], similarity: float) -> bool:
-    if Indel.normalized_similarity(words, before) < similarity:
-        return False
+def _same_facts(words: list[str], before: list[str]) -> bool:
     return not any(_SPOKEN_NUMBER.search(word) for word in set(words).symmetric_difference(before))
 
 
 def _said_twice(text: str, least_words: int) -> str | None:
     seen: set[str] = set()
-    for sentence in _SENTENCE_END.split(text):
-        words = sentence.lower().rstrip(".!? ")
+    for sentence in _SENTENCE.findall(text):
+        words = sentence.strip().lower()
         if words in seen and len(words.split()) >= least_words:
-            return sentence
+            return str(sentence).strip()
         seen.add(words)
     return None
 

@@ -18,11 +18,10 @@ _TO_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _MAY_HAND_OFF = re.compile(r"transfer|hand.?o(?:ff|ver)|escalat|human|operator|forward|live.?agent", re.IGNORECASE)
-_SPEAKS_OF_IT = re.compile(
-    r"transfer|connect(?:ing)? you|put(?:ting)? you through|hand(?:ing)? you|escalat|colleague|supervisor|specialist"
-    r"|representative|human|live agent",
-    re.IGNORECASE,
-)
+_SPEAKS_OF_IT = (
+    "transfer", "connect you", "connecting you", "you through", "hand you", "handing you", "escalat", "colleague",
+    "supervisor", "specialist", "representative", "human", "live agent",
+)  # fmt: skip
 _COURTESY = re.compile(
     r"\b(?:(?:good ?)?bye|thanks?|welcome|(?:have|enjoy) (?:a|your|the) |anything else|take care|no problem|my pleasure"
     r"|see you|that(?:'s| is| will be|'ll be) (?:all|it|everything)|nothing else|all (?:i|we) need)"
@@ -61,7 +60,8 @@ def _handed_over(subject: Subject) -> Measured | None:
         return None
     # An agent that we ran has no way to transfer but its tools. A deployed one may have.
     ours = any(made.mode != "observed" for made in call.tool_calls) or tried
-    if ours or not any(_SPEAKS_OF_IT.search(turn.text) for _, turn in call.said_by("agent")):
+    said = " ".join(turn.text for _, turn in call.said_by("agent")).lower()
+    if ours or not any(words in said for words in _SPEAKS_OF_IT):
         return Measured(False, "No transfer was made.", method=EVENTS)
     return None
 
@@ -124,9 +124,10 @@ def resolution_time(subject: Subject) -> Measured | Unscored:
     replies = [(index, turn) for index, turn in call.said_by("agent") if asked and index > asked[0][0]]
     if not replies:
         return Unscored("The agent never answered the caller.")
-    requests = [index for index, turn in asked if not _is_courtesy(turn.text)] or [asked[0][0]]
+    request = next((index for index, turn in reversed(asked) if not _is_courtesy(turn.text)), asked[0][0])
     acted = [made.turn - 1 for made in call.tool_calls if made.name != "end_call"]
-    closing = [(index, turn) for index, turn in replies if index > max(requests[-1:] + acted)]
+    last = max([request, *acted])
+    closing = [(index, turn) for index, turn in replies if index > last]
     if not closing:
         return Unscored("The caller's last request got no reply.")
     thanked = min((index for index, _ in asked if index > closing[0][0]), default=len(call.turns))
