@@ -3,6 +3,7 @@
 Run: python -m benchmarks.reports [speed | noise]
 """
 
+import gc
 import random
 import statistics
 import subprocess
@@ -69,6 +70,7 @@ def speed() -> None:
                 attempts = {f"test-{n}": [an_attempt(chance) for _ in range(repeat)] for n in range(tests)}
                 run_id = store_run(sdk, attempts)
             del attempts
+            gc.collect()
             print(f"{tests} tests, {repeat} attempts each")
             for form in ("html", "junit", "markdown", "csv"):
                 print(f"  make {form}:", seconds(partial(sdk.make_report, run_id, form)))

@@ -91,6 +91,16 @@ def test_failures_are_grouped_and_attempts_stand_side_by_side(sdk, page, open_ru
     expect(page.locator(".turn.fault")).to_contain_text("Anything else?")
 
 
+def test_a_long_run_shows_its_other_tests_when_asked_or_searched(sdk, page, open_run):
+    open_run(store_run(sdk, {f"t{number:03}": "P" for number in range(260)}))
+    expect(page.locator("#tests .row")).to_have_count(200)
+    page.get_by_role("button", name="Show the other 60").click()
+    expect(page.locator("#tests .row")).to_have_count(260)
+    page.reload()
+    page.locator("#find").fill("t259")
+    expect(page.locator("#tests .row:visible a")).to_have_text(["t259"])
+
+
 def test_what_an_agent_says_stays_text(sdk, folder, serve, page, open_run):
     reply = {"reply": HOSTILE, "tool_calls": [{"name": HOSTILE, "arguments": {HOSTILE: HOSTILE}}]}
     deploy(folder, serve(lambda body, request: reply), tool_calls="$.tool_calls")

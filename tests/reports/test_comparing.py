@@ -10,6 +10,7 @@ from scipy import stats
 
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.reports import intervals
+from agenttest_sdk import AgentTest
 from tests.support.agents import SAYS_OK, deploy, ok
 from tests.support.folders import ROOT
 from tests.support.results import attempt, store_run
@@ -139,3 +140,13 @@ def test_the_example_workflow_runs_on_main_and_then_on_a_pull_request(folder, se
         arguments = shlex.split(Template(line).substitute(AGENT="clinic", BUILD=build, BASELINE=baseline))
         assert folder.cli(*arguments[1:]).returncode == status
     assert "no regression" in (folder.root / "results/summary.md").read_text()
+
+
+def test_comparing_and_assessing_work_on_postgresql(team):
+    team.test("a", checks=SAYS_OK)
+    with AgentTest(team) as sdk:
+        store_run(sdk, {"a": "PP"}, build="main")
+        store_run(sdk, {"a": "P"}, build="main", ending="cancelled", repeat=2)
+        comparison = sdk.compare_runs(store_run(sdk, {"a": "FF"}), "build:main")
+        assert [(each.before, each.after) for each in comparison.tests] == [("2/2", "0/2")]
+        assert sdk.assess_agent("clinic").verdict == "red"

@@ -35,6 +35,8 @@ def of_run(report: RunReport, comparison: Comparison | None = None) -> str:
     parts = [f"## {_SIGNS.get(run.status, '⚠️')} {code(run.agent)}: {run.status}"]
     if run.kind == "tests":
         parts.append(f"{run.summary} {run.attempts_passed:,} of {counted(run.attempts_total, 'attempt')} passed.")
+    elif not report.load:
+        parts.append(f"{run.attempts_passed:,} of {counted(run.attempts_total, 'call')} passed.")
     parts += [_short(run.note, 500)] if run.note else []
     parts += _comparison(comparison) if comparison else ()
     if report.causes:

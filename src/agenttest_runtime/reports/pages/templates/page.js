@@ -72,8 +72,12 @@ async function startPlayer(player, play) {
   player.classList.add("ready");
 }
 
+// Rows past the first 200 wait in a template, where they cost no layout.
+const showRest = () => one("#rest")?.replaceWith(one("#tests template").content);
+
 function filterTests() {
   const wanted = one("#find")?.value.toLowerCase() ?? "";
+  if (wanted) showRest();
   one("#tests")?.classList.toggle("filtered", Boolean(wanted));
   for (const row of all("#tests .row")) row.hidden = !row.textContent.toLowerCase().includes(wanted);
 }
@@ -98,6 +102,7 @@ function prepare() {
 main.addEventListener("input", ({ target }) => { if (target.id === "find") filterTests(); });
 main.addEventListener("click", ({ target }) => {
   const { seek: ms, show } = target.closest("button")?.dataset ?? {};
+  if (target.closest("#rest button")) showRest();
   if (ms) seek(ms / 1000);
   if (!show) return;
   for (const entry of all("[data-place]")) entry.classList.toggle("pointed", entry.dataset.place === show);
@@ -124,7 +129,9 @@ async function keepUp() {
   if (typing || (!going && stamp === document.body.dataset.pulse)) return;
   const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
   const scrolled = one("#tests")?.scrollTop, find = one("#find"), focused = find === document.activeElement;
+  const showedAll = !one("#rest");
   main.replaceChildren(...fresh.querySelector("main").childNodes);
+  if (showedAll) showRest();
   document.title = fresh.title;
   document.body.dataset.pulse = fresh.body.dataset.pulse ?? "";
   if (find) { one("#find").replaceWith(find); if (focused) find.focus(); filterTests(); }
