@@ -1,5 +1,7 @@
 """The `agenttest` command. A subcommand's module is imported only when it is needed, so `--help` stays quick."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -51,6 +53,8 @@ def agenttest(
 
 
 def main() -> None:
+    gc.set_threshold(20_000, 10, 100)  # most of what we allocate lives on, in modules and definitions
+    atexit.register(gc.freeze)  # the last collection would only delay the exit
     if debug := os.environ.get("AGENTTEST_DEBUG"):
         import logging
 

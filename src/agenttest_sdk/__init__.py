@@ -11,6 +11,7 @@ from agenttest_runtime.errors import (
     NotFoundError,
     StorageError,
 )
+from agenttest_runtime.loading import without_collecting
 
 if TYPE_CHECKING:
     from agenttest_sdk.client import AgentTest, AsyncAgentTest
@@ -32,4 +33,5 @@ if not TYPE_CHECKING:
         """The clients load on first use, because pytest imports this package for its plugin in every project."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("agenttest_sdk.client"), name)
+        with without_collecting():
+            return getattr(import_module("agenttest_sdk.client"), name)

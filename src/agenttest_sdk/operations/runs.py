@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from agenttest_runtime.errors import AgentTestError, DefinitionError
+from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.record import Record
 from agenttest_runtime.runs.summary import RunInfo, RunSummary, Summariser, info_of, summarise
 from agenttest_sdk.operation import CHANGES, REACHES_OUT, READS, Operations, operation
@@ -44,8 +45,9 @@ class RunOperations(Operations):
 
         If the status is `running`, follow it with get_run.
         """
-        from agenttest_runtime.runs.plan import RunRequest, make_plan
-        from agenttest_runtime.runs.runner import start_run
+        with without_collecting():
+            from agenttest_runtime.runs.plan import RunRequest, make_plan
+            from agenttest_runtime.runs.runner import start_run
 
         given = {"suite": suite, "tests": tests, "via": via, "version": version, "build": build, "repeat": repeat}
         given = {name: value for name, value in given.items() if value is not None}
