@@ -103,6 +103,11 @@ def test_cutting_in(said, agent_stops, expected):
     assert values(call, "interruption_yield", "false_yield") == expected
 
 
+def test_stopping_for_a_scripted_murmur_fails_a_gate():
+    call = call_of(("a", 0, 2400, "We open at"), ("c", 2000, 2300, "Mm-hm", "backchannel"), end=6000)
+    assert compute(Subject(call), select(gate=["false_yield"]))["false_yield"].status == "failed"
+
+
 def test_a_pause_for_breath_is_neither_a_yield_nor_a_reply():
     call = call_of(("a", 0, 2200, "One"), ("a", 2900, 5000, "two"), ("c", 2000, 4000, "Stop, please stop"))
     assert values(call, "interruption_yield", "ai_interrupts") == [3000, 0]

@@ -70,6 +70,7 @@ def _evidence(subject: Subject, found: list[CutIn]) -> list[Evidence]:
 @metric(
     "Conversation",
     unit="times",
+    target=at_most(0),
     method=TIMED,
     not_applicable="A chat, a mono recording, or the caller makes no such sound while the agent talks.",
 )
@@ -87,23 +88,26 @@ def false_yield(subject: Subject) -> Measured | Unscored:
         and (timeline.end_ms if each.resumed_ms is None else each.resumed_ms) - each.stop_ms >= HOLDING_MS
         and not timeline.asked_before(each.turn)
     }
-    broken = [at for at in stops if _broke_off(subject, at)]
+    broken = [at for at, each in stops.items() if _broke_off(subject, each)]
     reason = f"It talked on through all {len(found)}."
     if broken:
         reason = f"It broke off at {clock(broken[0])}."
     elif stops:
         reason = f"It stopped at {clock(min(stops))}, though it may have finished anyway."
     evidence, details = _evidence(subject, [*stops.values()]), {"backchannels": len(found)}
-    target = at_most(0) if broken or not stops else None
+    target = at_most(0 if broken else len(stops))  # a stop that may be the end of a sentence is not held against it
     return Measured(len(stops), reason, evidence, details, timing_method(subject), target)
 
 
-def _broke_off(subject: Subject, at_ms: int) -> bool:
+def _broke_off(subject: Subject, murmur: CutIn) -> bool:
+    """A test's own murmur is placed in the middle of the agent's speech, so any stop for it counts."""
+    if any(subject.call.turns[index].kind == "backchannel" for index in timeline_of(subject).written(murmur.turn)):
+        return True
     if not subject.call.recording:
         return False
     from agenttest_runtime.audio.defects import ends_in_full_voice
 
-    return ends_in_full_voice(subject.shared(hear).agent.track, at_ms)
+    return ends_in_full_voice(subject.shared(hear).agent.track, murmur.stop_ms)
 
 
 @metric("Conversation", unit="%", method=TIMED, not_applicable="A chat, or only one side speaks.")
