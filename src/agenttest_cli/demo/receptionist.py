@@ -1,12 +1,11 @@
 """A dental clinic's receptionist, made of rules. It stands where a language model would, so the demo needs no key."""
 
 import re
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any
 
 GREETING = "Bright Smiles Dental, how can I help?"
-PLANTED_BUG = "cancels_unverified"
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
 _HOURS = {"nine": 9, "ten": 10, "eleven": 11, "two": 2, "three": 3, "four": 4}
@@ -29,6 +28,7 @@ class Use:
 
 
 Dialogue = Generator[Say | Use, Any, Any]
+Rules = Callable[[str], Dialogue]
 Tool = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
@@ -40,8 +40,8 @@ def clinic_tool(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 class Receptionist:
-    def __init__(self, faults: Collection[str] = (PLANTED_BUG,)) -> None:
-        self._faults = faults
+    def __init__(self, cancels_unverified: bool = False) -> None:
+        self._cancels_unverified = cancels_unverified
         self._patient: str | None = None
         self._disposition = "informed"
 
@@ -83,11 +83,15 @@ class Receptionist:
         return f"You're booked for {day} at {hour}:00."
 
     def _cancel(self) -> Dialogue:
-        if "cancels_unverified" not in self._faults and not (yield from self._identify()):
+        if not self._cancels_unverified and not (yield from self._identify()):
             return "Sorry, I can't find that patient number."
         yield Use("cancel")
         self._disposition = "cancelled"
         return "Your next visit is cancelled."
+
+
+def with_planted_bug(heard: str) -> Dialogue:
+    return Receptionist(cancels_unverified=True).dialogue(heard)
 
 
 def _slot(heard: str) -> tuple[str, int] | None:
@@ -99,16 +103,16 @@ def _slot(heard: str) -> tuple[str, int] | None:
 class Deployed:
     """One conversation with the receptionist, which calls its tools itself."""
 
-    def __init__(self, faults: Collection[str] = (PLANTED_BUG,), tool: Tool = clinic_tool) -> None:
+    def __init__(self, rules: Rules = with_planted_bug, tool: Tool = clinic_tool) -> None:
         self._tool = tool
-        self._receptionist = Receptionist(faults)
+        self._rules = rules
         self._dialogue: Dialogue | None = None
         self.ended = False
 
     def hear(self, words: str) -> tuple[str, list[dict[str, Any]]]:
         """Its reply, and the tools that it called."""
         given: Any = words if self._dialogue else None
-        self._dialogue = self._dialogue or self._receptionist.dialogue(words)
+        self._dialogue = self._dialogue or self._rules(words)
         said, used = [], []
         while not self.ended:
             act, given = self._dialogue.send(given), None

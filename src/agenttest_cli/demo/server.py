@@ -1,12 +1,13 @@
 """The receptionist as an HTTP server: as a deployed agent at /chat, and as a model at /v1/chat/completions."""
 
+import asyncio
 import json
 import socket
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Thread
 from typing import Any
+from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.applications import Starlette
@@ -14,19 +15,20 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from agenttest_cli.demo.receptionist import GREETING, PLANTED_BUG, Deployed, Receptionist, Say, Use
+from agenttest_cli.demo.receptionist import GREETING, Deployed, Rules, Say, Tool, Use, clinic_tool, with_planted_bug
 
 
-def make_app(faults: Collection[str] = (PLANTED_BUG,)) -> Starlette:
-    sessions: dict[str, Deployed] = defaultdict(lambda: Deployed(faults))
+def make_app(rules: Rules = with_planted_bug, tool: Tool = clinic_tool) -> Starlette:
+    sessions: dict[str, Deployed] = {}
 
     async def chat(request: Request) -> JSONResponse:
         body = await request.json()
-        reply, used = sessions[body["session"]].hear(body["message"]) if body["message"] else (GREETING, [])
+        session = sessions.setdefault(body["session"], Deployed(rules, tools_at(body.get("tools", ""), tool)))
+        reply, used = await asyncio.to_thread(session.hear, body["message"]) if body["message"] else (GREETING, [])
         return JSONResponse({"reply": reply, "tool_calls": used})
 
     async def complete(request: Request) -> JSONResponse:
-        message = _next_message(Receptionist(faults), (await request.json())["messages"])
+        message = _next_message(rules, (await request.json())["messages"])
         return JSONResponse({"choices": [{"message": message, "finish_reason": "stop"}]})
 
     return Starlette(
@@ -34,10 +36,23 @@ def make_app(faults: Collection[str] = (PLANTED_BUG,)) -> Starlette:
     )
 
 
-def _next_message(receptionist: Receptionist, messages: list[dict[str, Any]]) -> dict[str, Any]:
+def tools_at(stubs: str, otherwise: Tool = clinic_tool) -> Tool:
+    """The tools of the stub server at that URL, if it is on this machine."""
+
+    def stubbed(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        import httpx2
+
+        from agenttest_runtime.safety.network import ssl_context
+
+        return dict(httpx2.post(f"{stubs}/tools/{name}", json=arguments, verify=ssl_context(), trust_env=False).json())
+
+    return stubbed if urlsplit(stubs).hostname == "127.0.0.1" else otherwise
+
+
+def _next_message(rules: Rules, messages: list[dict[str, Any]]) -> dict[str, Any]:
     """A model keeps no state, so the dialogue is played again from the history."""
     first, *later = [message for message in messages if message["role"] in ("user", "tool")]
-    dialogue = receptionist.dialogue(first["content"])
+    dialogue = rules(first["content"])
     given: Any = None
     while True:
         act, aside = dialogue.send(given), None

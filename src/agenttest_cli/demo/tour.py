@@ -36,6 +36,8 @@ class DemoResult(Record):
 def write_workspace(folder: Path, port: int, stream_port: int | None = None) -> None:
     """Refuses a folder that holds anything but an earlier demo, since its files would be replaced."""
     settings, mark = folder / "agenttest.toml", (_FILES / "agenttest.toml").read_bytes().splitlines()[0]
+    if folder.is_file():
+        raise AgentTestError(f"{folder} is a file. Name a new folder for the demo.")
     if (
         folder.exists()
         and any(folder.iterdir())
