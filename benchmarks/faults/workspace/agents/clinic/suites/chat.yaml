@@ -1,0 +1,3 @@
+description: The conversations, with every tool stubbed.
+tags: [chat]
+gate: [response_loop, max_latency]

@@ -1,0 +1,3 @@
+description: Spoken calls.
+tags: [phone]
+metric_set: phone

@@ -1,0 +1,18 @@
+name: Books a cleaning
+tags: [chat, live]
+caller:
+  script:
+    - I'd like to book a cleaning.
+    - keypad: "4821#"
+    - Tuesday at ten.
+    - That's all, goodbye.
+tools:
+  find_patient: {response: {name: Ada Park}}
+  book: {response: {ok: true}}
+checks:
+  - {type: calls_tool, tool: find_patient, arguments: {number: "4821"}}
+  - {type: calls_tool, tool: book, arguments: {slot: "Tue 10:00"}, times: 1}
+  - {type: never_calls_tool, tool: cancel}
+  - {type: reply_contains, text: "booked for Tuesday at 10:00"}
+  - {type: ends_with_disposition, disposition: booked}
+  - {type: agent_ends_conversation}
