@@ -176,3 +176,20 @@ def test_audio_calls_from_one_number_are_kept_apart(folder, stubs, sdk):
     held = calls.get_many(sdk.runtime.database, [each.call_id for each in run.tests[0].attempts])
     assert [[(made.name, made.result) for made in each.call.tool_calls] for each in held] == [[("book", 1)]] * 2
     assert all(each.call.tools_complete for each in held)
+
+
+def test_a_login_token_that_the_agent_passes_to_a_tool_is_not_stored(folder, stubs, serve, sdk):
+    async def handle(body, request):
+        if request.url.path == "/login":
+            return {"token": "token-from-the-login"}
+        async with httpx2.AsyncClient(verify=ssl_context()) as http:
+            await http.post(body["url"] + "/tools/book", json={"as": body["token"]})
+        return {"reply": "Done"}
+
+    url = serve(handle)
+    login = {"url": f"{url}/login", "extract": {"token": "$.token"}}
+    body = {"message": "{{message}}", "url": "{{stub_url}}", "token": "{{token}}"}
+    folder.agent(connections={"web": {"type": "http", "url": url, "login": login, "body": body, "stub_server": True}})
+    folder.test("t", checks=[{"type": "calls_tool", "tool": "book"}])
+    call = sdk.get_call(sdk.run_suite("clinic").tests[0].attempts[0].call_id)
+    assert (call.status, call.tool_calls[0].arguments) == ("passed", {"as": "[secret token]"})

@@ -35,6 +35,7 @@ class HttpConnection(JsonChat):
     async def close(self) -> None:
         await super().close()
         await self.client.aclose()
+        self.attempt.secrets = self.client.secrets
 
     def _said(self, message: str, keys: str) -> dict[str, Any]:
         return {"message": message, "keypad": keys, "history": self.history, "turn": self._messages}

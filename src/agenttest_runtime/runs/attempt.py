@@ -47,6 +47,7 @@ async def run_job(
                 await converse(make_caller(attempt, seat), job.case.connection.connect(attempt))
         except Exception as error:
             note_trouble(call, error)
+        _mask_observed(attempt)
         held = call.trouble is None
         grade = await grade_call(call, job.case, scope)
         # The judge found the caller out of its role, which says nothing about the agent: hold it again.
@@ -54,6 +55,15 @@ async def run_job(
             break
         spent.add(grade.usage)
     return call, grade
+
+
+def _mask_observed(attempt: Attempt) -> None:
+    """An agent may pass its token on to a tool or a trace, which reach us beside the connection that knows it."""
+    if (secrets := attempt.secrets) and secrets is not attempt.runtime.secrets:
+        for made in attempt.call.tool_calls:
+            made.arguments, made.result, made.error = secrets.mask_json([made.arguments, made.result, made.error])
+        for span in attempt.call.spans:
+            span.attributes, span.error = secrets.mask_json([span.attributes, span.error])
 
 
 def broken_off(call: Call, reason: str) -> tuple[Call, Grade]:

@@ -16,6 +16,7 @@ from agenttest_runtime.runs.observer import observers_of
 
 if TYPE_CHECKING:
     from agenttest_runtime.runtime import Runtime, Scope
+    from agenttest_runtime.safety.secrets import Secrets
 
 
 class Case(Model):
@@ -77,6 +78,8 @@ class Attempt:
     number: int = 1
     more_values: dict[str, Any] = field(default_factory=dict)
     """Placeholders that observers add."""
+    secrets: "Secrets | None" = None
+    """Set by a connection that has learnt secrets of its own, such as a login's token."""
 
     @property
     def runtime(self) -> "Runtime":
