@@ -24,7 +24,9 @@ def book(exchange, tmp_path_factory):
         book.add(way, book.sip(way, port, scenario, ring_timeout=75), [{"silence": 300}])
     book.add("waiting", {"type": "sip", "direction": "outbound", "number": NUMBER, "call_timeout": 300})
     for agent in book.agents:
-        exchange.start(f"run-{agent}", [*AGENTTEST, "run", agent], cwd=book.root, start_new_session=True)
+        # A shell's background job ignores Ctrl-C, and so would all that it starts.
+        command = ["env", "--default-signal=INT", *AGENTTEST, "run", agent]
+        exchange.start(f"run-{agent}", command, cwd=book.root, start_new_session=True)
     return book
 
 
