@@ -64,6 +64,13 @@ def test_each_check_with_all_tool_calls_seen_and_without(kind, keys, seen, partl
     assert (check.evaluate(CALL, Grade()).status, check.evaluate(partial, Grade()).status) == (seen, partly_seen)
 
 
+@pytest.mark.parametrize(("text", "turn"), [("booked for Tuesday", 2), ("nothing alike", 4)])
+def test_missing_text_points_to_the_nearest_reply_or_else_the_last(text, turn):
+    assert (
+        CHECKS.get("reply_contains")(type="reply_contains", text=text).evaluate(CALL, Grade()).evidence[0].turn == turn
+    )
+
+
 @given(st.lists(st.sampled_from(["passed", "failed", "not_applicable", "incomplete"]), max_size=6))
 def test_a_call_passes_only_when_something_passed_and_nothing_else_counts_against_it(statuses):
     grade = Grade(outcomes=[Outcome(status=status, reason="r") for status in statuses])

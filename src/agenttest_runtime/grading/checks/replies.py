@@ -1,5 +1,6 @@
 """The check of what the agent said."""
 
+import re
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Annotated, Any, Self
@@ -9,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.definitions.base import NotBlank
 from agenttest_runtime.errors import shorten, spelling
-from agenttest_runtime.grading.check import CHECKS, Check, failed, last_reply, passed
+from agenttest_runtime.grading.check import CHECKS, Check, failed, passed
 from agenttest_runtime.grading.evidence import folded
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 
@@ -98,5 +99,14 @@ class ReplyContains(Check):
             return Outcome(status="incomplete", blame="line", reason=reason, evidence=evidence)
         if hits:
             return failed(f'A reply {self._wanted}, which none may: "{evidence[0].quote}".', *evidence)
-        last = f'The last was "{shorten(replies[-1][1].text, 160)}".' if replies else "The agent never replied."
-        return failed(f"No reply {self._wanted}. {last}", *last_reply(call))
+        if not replies:
+            return failed(f"No reply {self._wanted}. The agent never replied.")
+        words = _words(self.text or self.regex or "")
+        index, nearest = max(reversed(replies), key=lambda reply: len(words & _words(reply[1].text)))
+        which = "last" if nearest is replies[-1][1] else "nearest"
+        reason = f'No reply {self._wanted}. The {which} was "{shorten(nearest.text, 160)}".'
+        return failed(reason, Evidence(turn=index, at_ms=nearest.start_ms))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", folded(text)))
