@@ -80,7 +80,8 @@ class World:
             self._events = []
             conductor.take(merger.take(), self.now)
             if orders.hang_up:
-                return conductor.finish(self.now)
+                break
+        return conductor.finish(self.now)
 
 
 def named(findings):

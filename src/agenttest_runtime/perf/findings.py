@@ -93,6 +93,8 @@ class _Rules:
         most = min(below[-1].high, self._result.peak)
         if breaking:
             text = f"It is safe up to {counted(most, 'call')} at once."
+        elif self._result.lateness.bottleneck:
+            text = f"Calls succeeded up to {most:,} at once, but we ran too late ourselves to judge their latency."
         elif most > 1 and all(group.outgrown for group in self._timed[:-1]):
             text = f"No degradation was seen up to {most:,} calls, but no lower load was measured alone. {_STEP}"
         else:

@@ -43,7 +43,8 @@ class SpokenCall(LoadCall):
 
     @property
     def _spec(self) -> AudioSpec:
-        assert isinstance(spec := self.attempt.case.connection, AudioSpec)
+        spec = self.attempt.case.connection
+        assert isinstance(spec, AudioSpec)
         return spec
 
     async def rehearse(self) -> None:

@@ -1,0 +1,1 @@
+"""What a load test holds, measures and costs."""

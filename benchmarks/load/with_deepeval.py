@@ -1,0 +1,52 @@
+"""DeepEval's WebSocket voice connector as the caller, in DeepEval's own environment.
+
+It has no Twilio dialect, so the two methods that frame audio are replaced, with a codec written in C.
+"""
+
+import asyncio
+import audioop
+import itertools
+import json
+import sys
+import time
+from base64 import b64decode, b64encode
+from pathlib import Path
+
+from deepeval.test_case import Audio
+from deepeval.voice.connectors.transports.websocket import InboundEvent, WebSocketConnector
+
+
+class Twilio(WebSocketConnector):
+    def _encode_outbound(self, pcm):
+        return json.dumps({"event": "media", "media": {"payload": b64encode(audioop.lin2ulaw(pcm, 2)).decode()}})
+
+    def _decode_inbound(self, raw):
+        return InboundEvent(audio=audioop.ulaw2lin(b64decode(json.loads(raw)["media"]["payload"]), 2))
+
+
+async def call(url, rate, lines, replies):
+    connector = Twilio(url, sample_rate=rate)
+    connector._send_rate = connector._recv_rate = 8000
+    await connector.connect()
+    try:
+        for line in itertools.cycle(lines):
+            replies.append((await connector.exchange_turn(line)).latency_ms is not None)
+    finally:
+        await connector.disconnect()
+
+
+async def main(url, rate, calls, seconds, *files):
+    lines = [Audio.from_bytes(Path(file).read_bytes(), "audio/wav") for file in files]
+    replies, tasks = [], []
+    for _ in range(int(calls)):
+        tasks.append(asyncio.create_task(call(url, int(rate), lines, replies)))
+        await asyncio.sleep(0.05)
+    began = time.time()
+    for failed in (await asyncio.wait(tasks, timeout=float(seconds)))[0]:
+        failed.result()
+    assert replies and all(replies), "Some turns heard no reply."
+    print(json.dumps({"from": began, "until": time.time(), "replies": len(replies)}))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
