@@ -47,7 +47,7 @@ async def run_job(
                 await converse(make_caller(attempt, seat), job.case.connection.connect(attempt))
         except Exception as error:
             note_trouble(call, error)
-        _mask_observed(attempt)
+        mask_observed(attempt)
         held = call.trouble is None
         grade = await grade_call(call, job.case, scope)
         # The judge found the caller out of its role, which says nothing about the agent: hold it again.
@@ -57,7 +57,7 @@ async def run_job(
     return call, grade
 
 
-def _mask_observed(attempt: Attempt) -> None:
+def mask_observed(attempt: Attempt) -> None:
     """An agent may pass its token on to a tool or a trace, which reach us beside the connection that knows it."""
     if (secrets := attempt.secrets) and secrets is not attempt.runtime.secrets:
         for made in attempt.call.tool_calls:

@@ -87,7 +87,8 @@ class Plan:
                 Need("dial", f"Place {dialled} real calls to {self.bundle.agent.connection(self.via).destination()}.")
             )
         real = {name for case, _ in cases for name, stub in case.test.tools.items() if stub.call_for_real}
-        if real := {name for name in real if tools.get(name, "mcp") in ("declared", "mcp")}:
+        ours = self.bundle.agent.connection(self.via).type == "prompt"  # elsewhere a built-in's name is the user's code
+        if real := {name for name in real if not ours or tools.get(name, "mcp") in ("declared", "mcp")}:
             urls = {
                 tool.name: f" ({tool.http.method} {tool.http.url})" for tool in self.bundle.agent.tools if tool.http
             }

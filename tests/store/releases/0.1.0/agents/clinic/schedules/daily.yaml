@@ -1,0 +1,1 @@
+{cron: "30 6 * * *", timezone: Europe/London, suite: smoke}

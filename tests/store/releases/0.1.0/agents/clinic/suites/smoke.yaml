@@ -1,0 +1,1 @@
+tests: [books-a-cleaning]

@@ -1,0 +1,4 @@
+name: Is polite
+caller:
+  script: ["When are you open?"]
+criteria: [Is polite.]
