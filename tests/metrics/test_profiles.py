@@ -28,6 +28,10 @@ CLEAN = 'name,pin,visits,member\n"Zoë, Jr.",0123,2,true\nAna,4821,10,false\n'
         "\ufeffname;pin;visits;member;\r\n;;;;\r\nZoë, Jr.;0123;2;TRUE;\r\n\r\nAna;4821;10;FALSE;\r\n;;;;\r\n".encode(),
         "name\tpin\tvisits\tmember\r\nZoe\u0308, Jr.\t0123\t2\ttrue\r\nAna\t4821\t10\tfalse".encode("utf-16"),
         'sep=,\nCallers,,\n\nname, pin, visits, member\n"Zoë, Jr.", ="0123", 2, true\nAna, 4821, 10, false'.encode(),
+        f"```csv\n{CLEAN}```\n".encode(),
+        CLEAN.replace(",2,", ",2.0,").replace("4821,10", "4821,1.0E+01").encode(),
+        "| name | pin | visits | member |\n|---|---|--:|---|\n|Zoë, Jr.|0123|2|true|\n|Ana|4821|10|false|".encode(),
+        f"```json\n{json.dumps(ROWS)}\n```".encode(),
         json.dumps(ROWS).encode("utf-8-sig"),
         json.dumps({"rows": ROWS}).encode(),
     ],
@@ -47,6 +51,9 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(folder, sdk, content):
         (b"name,pin\na,1\nb,2,3\n", ":3: '3' is under no header"),
         (b'name,pin\n"a,1\nb,2\n', "never closed"),
         (b"name,card\na,4.24242E+15\n", "rounded card"),
+        (b"name,pin\na,4.82E+03\n", "rounded pin"),
+        (b"name,paid\na,1\nb,2\nTotal,3\n", ":4: this looks like a row of totals"),
+        (b"name,paid\n,USD\na,1\nb,2\n", ":2: this looks like a row of units"),
         (b"name,born:date\na,01/02/2024\n", "born is '01/02/2024'"),
         ("name\nZoë\n".encode("cp1252"), "not UTF-8"),
         (b'{"name": ', "not valid JSON"),
@@ -56,6 +63,15 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(folder, sdk, content):
 def test_a_file_that_is_unclear_is_refused(folder, sdk, content, words):
     with pytest.raises(AgentTestError, match=words):
         sdk.import_profile("clinic", str(folder.write("p.csv", content)))
+
+
+def test_a_case_that_looks_like_units_or_totals_can_be_marked_as_text(folder):
+    file = folder.write("p.csv", 'name,paid\n,="none"\na,1\n="Total",3\n')
+    assert [(row["name"], row["paid"]) for row in read_profile(file, {})["rows"]] == [
+        ("", "none"),
+        ("a", "1"),
+        ("Total", "3"),
+    ]
 
 
 CELL = st.text('abé 01,;"\n-.', min_size=1, max_size=6).map(str.strip).filter(bool)

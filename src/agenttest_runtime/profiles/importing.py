@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,14 +17,19 @@ from agenttest_runtime.errors import DefinitionError, nearest, shorten
 from agenttest_runtime.text.files import content_of, decoded
 
 _DELIMITERS = ",;\t|"
-_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,8}[1-9]")
-_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]{2}")
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}|-?(?:0|[1-9][0-9]{0,8})\.(?:0|[0-9]{0,8}[1-9])")
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,](?P<decimals>[0-9]+))?E(?P<power>[+-][0-9]{2})")
+_FENCE = re.compile(r"\A\s*```\w*[ \t]*(?=[\r\n])|(?<=[\r\n])```\s*\Z")
+_RULE = re.compile(r":?-+:?|")  # under the header of a Markdown table
+_TOTAL = re.compile(r"(?i)(?:(?:grand|sub)[ -]?)?totals?:?|sum:?")
+_BRACKETED = re.compile(r"\(.+\)|\[.+\]")
 _AS_TEXT = re.compile(r'="(.*)"|\'([0-9+=-].*)')  # how a spreadsheet is told to keep leading zeros
 
 
 def read_profile(path: Path, fields: Mapping[str, str]) -> dict[str, Any]:
     """The keys of a profile's file. `fields` gives types that the file does not."""
     text = unicodedata.normalize("NFC", decoded(content_of(path, MAX_BYTES), path.name))
+    text = _FENCE.sub("", text)
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
     data = _from_json(text, path.name) if is_json else _from_csv(text, path.name)
     known = {
@@ -65,11 +71,14 @@ def _from_csv(text: str, source: str) -> dict[str, Any]:
     if _runs_on(text, table):
         raise DefinitionError(f"{source} has a quote that is never closed. Close it, or double it.")
     (_, header), *lines = table[_titles(table) :]
+    if lines and "|" in text and all(map(_RULE.fullmatch, lines[0][1])):
+        del lines[0]
     if not lines or len(lines) > MAX_ROWS:
         raise DefinitionError(f"{source} has {len(lines):,} rows under its header. Give it 1 to {MAX_ROWS:,}.")
     declared = [_declared(cell) for cell in header]
     places = [place for place, (name, _) in enumerate(declared) if name]
     names = dict(zip(places, _names([declared[place][0] for place in places], source), strict=True))
+    _refuse_summaries(lines, places, source)
     rows = [_row(cells, names, f"{source}:{line}") for line, cells in lines if cells != header]
     types = {
         name: declared[place][1] or _type_of([row[name] for row in rows if name in row])
@@ -108,6 +117,32 @@ def _is_name(cell: str) -> bool:
     return not cell[:1].isdecimal()
 
 
+def _refuse_summaries(lines: list[tuple[int, list[str]]], places: list[int], source: str) -> None:
+    """A row of units or of totals would be run as a case."""
+    if len(lines) < 2:
+        return
+    advice = 'Delete the row or, if it is a case, write that cell as ="{}".'
+    for line, cells in lines[1:]:
+        label, *others = filter(None, cells)
+        if _TOTAL.fullmatch(label) and not any(cell[0].isalpha() for cell in others):
+            raise DefinitionError(f"{source}:{line}: this looks like a row of totals. {advice.format(label)}")
+    (line, first), *rest = lines
+    units = {place: cell for place, cell in enumerate(first) if cell}
+    below = [cells[place] for _, cells in rest for place in units if place < len(cells) and cells[place]]
+    set_apart = len(units) < len(places) or all(map(_BRACKETED.fullmatch, units.values()))
+    if set_apart and below and all(map(_has_digit, below)) and not any(map(_is_value, units.values())):
+        unit = shorten(next(iter(units.values())), 40)
+        raise DefinitionError(f"{source}:{line}: this looks like a row of units. {advice.format(unit)}")
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdecimal, cell))
+
+
+def _is_value(cell: str) -> bool:
+    return _has_digit(cell) or bool(_AS_TEXT.fullmatch(cell))
+
+
 def _declared(cell: str) -> tuple[str, str | None]:
     """A header may give its type, like `age:number`."""
     name, _, kind = cell.rpartition(":")
@@ -129,10 +164,12 @@ def _row(cells: list[str], names: dict[int, str], where: str) -> dict[str, str]:
             raise DefinitionError(
                 f"{where}: '{shorten(cell, 40)}' is under no header. Name its column, or quote the cell before it."
             )
-        if _ROUNDED.fullmatch(cell):
-            raise DefinitionError(
-                f"{where}: a spreadsheet rounded {names[place]} to {cell}. Enter it again, in a text column."
-            )
+        if number := _SCIENTIFIC.fullmatch(cell):
+            if int(number["power"]) > len(number["decimals"] or ""):
+                raise DefinitionError(
+                    f"{where}: a spreadsheet rounded {names[place]} to {cell}. Enter it again, in a text column."
+                )
+            cell = f"{Decimal(cell.replace(',', '.')).normalize():f}"
         if cell:
             row[names[place]] = (kept[1] or kept[2] or "") if (kept := _AS_TEXT.fullmatch(cell)) else cell
     return row
