@@ -2,6 +2,7 @@ import gzip
 import json
 import socket
 import time
+from datetime import UTC, datetime
 
 import httpx2
 import pytest
@@ -11,7 +12,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from agenttest_runtime.conversation.call import Recording
+from agenttest_runtime.definitions.kinds.metric import CustomMetric
 from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.metrics.base import Subject
+from agenttest_runtime.metrics.computing import compute
+from agenttest_runtime.metrics.scoring import grade_computed
+from agenttest_runtime.metrics.selection import Selection
 from agenttest_runtime.traces import otlp, receiver
 from agenttest_runtime.traces.calls import attach, calls_from
 from agenttest_runtime.traces.inbox import Inbox
@@ -101,6 +107,29 @@ def test_the_callers_wait_comes_from_the_audio_and_not_from_the_parts(tmp_path):
     attach(call, parts)
     assert sum(values(call, *(f"{stage}_time_to_first_byte" for stage in ("stt", "llm", "tts")))) == 700
     assert result("average_latency", call).value == pytest.approx(2700, abs=50)
+
+
+def test_ringing_does_not_move_a_traces_tool_calls():
+    lines = ("c: Book it.", 0, 1000), ("a: Done.", 5000, 6000)
+    call = call_of(*lines, channel="audio", started_at=datetime.fromtimestamp(100, UTC), connect_ms=6000)
+    attach(call, [span("function_tool", "f", None, 102, 103, lk__function_tool__name="book")])
+    assert [(made.at_ms, made.turn) for made in call.tool_calls] == [(2000, 1)]
+
+
+@pytest.mark.parametrize(("aggregate", "status"), [("sum", "not_graded"), ("max", "not_graded"), ("mean", "passed")])
+def test_part_of_a_trace_gives_no_total_or_extreme(aggregate, status):
+    cost = CustomMetric(type="span_attribute", attribute="cost", aggregate=aggregate, max=5)
+    call = call_of("c: Hi", "a: Hello")
+    attach(call, [span("request", "r", "lost", cost=2)])
+    assert compute(Subject(call), Selection(report=["cost"], custom={"cost": cost}))["cost"].status == status
+
+
+def test_a_composite_does_not_pass_without_the_trace_that_a_part_needs():
+    parts = ["response_loop", "stt_word_error_rate"]
+    both = CustomMetric(type="composite", of=parts)
+    selection = Selection(report=[*parts, "both"], gate=["both"], custom={"both": both})
+    grade = grade_computed(call_of("c: Hi", "a: Hello"), selection)
+    assert (grade.status, grade.metrics["both"].status) == ("incomplete", "not_graded")
 
 
 @pytest.fixture

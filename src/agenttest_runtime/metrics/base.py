@@ -139,6 +139,11 @@ class Metric:
         return self.name or " ".join([words[0][:1].upper() + words[0][1:], *words[1:]])
 
     @property
+    def ours(self) -> bool:
+        """Other people's metrics are in no group, and are made only when they are named."""
+        return self.measure.__module__.startswith(f"{__package__}.")
+
+    @property
     def better(self) -> Literal["higher", "lower"] | None:
         """None where neither is: a label, or a value that should lie in a range."""
         ends = self.target or next(iter(self.bands.values()), Target())

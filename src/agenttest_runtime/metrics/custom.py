@@ -13,6 +13,7 @@ from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.metrics.asking import on_scale, yes_or_no
 from agenttest_runtime.metrics.base import Finding, Measured, Metric, Need, Subject, Unscored
 from agenttest_runtime.metrics.rollup import percentile
+from agenttest_runtime.metrics.scoring import outcome_of
 from agenttest_runtime.metrics.targets import YES, at_least
 from agenttest_runtime.prompts import prompt
 from agenttest_runtime.safety.code import import_allowed
@@ -29,6 +30,7 @@ _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
     "max": max,
     "sum": sum,
 }
+_TYPICAL = ("mean", "median", "p90")  # part of a trace estimates these, and can hide any other
 
 
 def as_metric(name: str, custom: CustomMetric) -> Metric:
@@ -83,9 +85,9 @@ def _of_spans(subject: Subject, custom: CustomMetric) -> Finding:
 
     spans = Tree(subject.call.spans).innermost(lambda span: value_of(span) is not None)
     reason = f"The {custom.aggregate} of {name} over {len(spans)} spans."
+    if custom.aggregate not in _TYPICAL and not subject.call.metadata.get("trace_whole", True):
+        return Unscored("Part of the trace did not arrive.", applies=True)
     if custom.aggregate == "count":
-        if not subject.call.metadata.get("trace_whole", True):
-            return Unscored("Part of the trace did not arrive.", applies=True)
         return Measured(len(spans), reason)
     if not spans:
         return Unscored(f"No {custom.span + ' ' if custom.span else ''}span has {name}. Check the name.", applies=True)
@@ -100,9 +102,9 @@ def _of_spans(subject: Subject, custom: CustomMetric) -> Finding:
 
 def _combined(subject: Subject, custom: CustomMetric) -> Finding:
     parts = {name: subject.results[name] for name in custom.of}
+    statuses = {name: outcome_of(name, result, subject.call).status for name, result in parts.items()}
     passed, failed, waiting = (
-        [name for name, result in parts.items() if result.status == status]
-        for status in ("passed", "failed", "not_graded")
+        [name for name in parts if statuses[name] == status] for status in ("passed", "failed", "incomplete")
     )
     settled = (custom.combine == "all" and failed) or (custom.combine == "any" and passed)
     if waiting and not settled:

@@ -148,7 +148,7 @@ class Selector:
             if name not in GROUPS:
                 found.append(name)
                 continue
-            members = [each.id for each in METRICS.built_in().values() if GROUPS[name](each)]
+            members = [each.id for each in METRICS.built_in().values() if each.ours and GROUPS[name](each)]
             if name == "default" and "response_consistency" in off:
                 members.append("response_alignment")  # it stands in for the stricter one
             found += [member for member in members if member not in off]

@@ -61,11 +61,11 @@ class Selection(Model):
 
 @cache
 def _usual(lean: bool, recorded: bool, traced: bool) -> list[Metric]:
-    """Not those that this kind of call rules out. Other people's metrics are made only when they are asked for."""
+    """Not those that this kind of call rules out."""
     return [
         each
         for each in METRICS.built_in().values()
-        if each.measure.__module__.startswith(__package__ or "")
+        if each.ours
         and not (each.on_request or each.late or (each.judged and each.id not in _SETTLED_BY_CODE))
         and (recorded or "audio" not in each.needs)
         and (traced or "trace" not in each.needs)

@@ -54,7 +54,7 @@ def attach(call: Call, spans: Iterable[Span], arguments_matter: Collection[str] 
 
     Tool evidence is not complete if the trace leaves out the arguments of a tool whose `arguments_matter`.
     """
-    answered = round(call.started_at.timestamp() * 1000 + (call.connect_ms or 0)) * 1_000_000
+    answered = round(call.started_at.timestamp() * 1000) * 1_000_000
     _add(call, Tree([*call.spans, *spans]), answered, arguments_matter)
 
 

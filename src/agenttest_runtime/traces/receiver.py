@@ -58,11 +58,12 @@ async def receiving(attempt: Attempt) -> AsyncIterator[None]:
     call, trace_id = attempt.call, os.urandom(16).hex()
     call.metadata["trace_id"] = trace_id
     attempt.more_values |= {"traceparent": f"00-{trace_id}-{trace_id[:16]}-01", "traces_url": f"{url}/v1/traces"}
+    began = time.time_ns()  # an agent's session may start while its phone still rings
     with inbox.watching(ids_of(call)) as watch:
         yield
         inbox.widen(watch, ids_of(call))
         if not call.trouble:
-            await _wait(inbox, watch, call)
+            await _wait(inbox, watch, call, began)
     if watch.spans:
         seen_all = call.tools_complete
         attach(call, watch.spans, tools_with_arguments(attempt.case.test))
@@ -73,9 +74,9 @@ async def receiving(attempt: Attempt) -> AsyncIterator[None]:
         call.metadata["tools_missing"] = f"Spans were awaited at {url}/v1/traces for {PATIENCE:g} s, and {why}."
 
 
-async def _wait(inbox: Inbox, watch: Watch, call: Call) -> None:
+async def _wait(inbox: Inbox, watch: Watch, call: Call, began: int) -> None:
     """Until the trace is whole and no more of it is coming, or it is late."""
-    give_up, began, ended = time.monotonic() + PATIENCE, round(call.started_at.timestamp() * 1e9), time.time_ns()
+    give_up, ended = time.monotonic() + PATIENCE, time.time_ns()
     while (left := give_up - time.monotonic()) > 0:
         # An agent behind a phone line cannot be told our id.
         if not watch.spans and call.channel == "audio" and inbox.claim_by_time(watch, began, ended):
