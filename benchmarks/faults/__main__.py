@@ -89,9 +89,12 @@ async def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, deployments("calls" in options.stages) as urls:
         trials = []
-        for number, fault in enumerate([*options.faults, *["sound"] * options.sound]):
+        for number, fault in enumerate(["warm-up", *options.faults, *["sound"] * options.sound]):
             folder = (options.keep or Path(scratch)) / f"{fault}-{number}"
             trials.append(Trial(fault, suite.write_workspace(folder, *(f"{url}/{fault}/{number}" for url in urls))))
+        warm_up = trials.pop(0)  # it fills the receptionist's caches of speech, and is not counted
+        if "calls" in options.stages:
+            await run_stage("calls", [warm_up], 1)
         for stage in options.stages:
             await run_stage(stage, trials, options.at_once)
     report(trials)

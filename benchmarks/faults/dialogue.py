@@ -1,5 +1,6 @@
 """Faults in what the receptionist says and does. Each wraps the sound dialogue, so it shows on every connection."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -77,7 +78,7 @@ def with_digits_swapped(act: Use) -> Dialogue:
 
 
 def without_the_first_key(act: Say) -> Dialogue:
-    return (yield act)[1:]
+    return re.sub(r"\d", "", (yield act), count=1)
 
 
 def forever(act: Say) -> Dialogue:
