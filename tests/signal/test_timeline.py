@@ -64,8 +64,29 @@ def test_an_agent_that_never_speaks_does_not_pass():
     call = call_of(("c", 0, 1000, "Hello?"), ("c", 7000, 8000, "Anyone there?"), end=14_000)
     names = "time_to_first_word", "agent_silence_rate", "dead_air", "fails_to_respond", "needs_reprompting"
     found = results(call, *names)
-    assert [each.value for each in found] == [None, 100, 6000, 1, 0]
-    assert [each.status for each in found[:4]] == ["not_graded", "failed", "failed", "failed"]
+    assert [each.value for each in found] == [13_000, 100, 6000, 1, 0]
+    assert [each.status for each in found[:4]] == ["failed"] * 4
+    assert results(call_of(("c", 0, 1000, "Hello?"), end=1200), "time_to_first_word")[0].status == "not_graded"
+
+
+def test_a_late_greeting_that_runs_into_the_caller_is_still_late():
+    call = call_of(("c", 4000, 5000, "Hello?"), ("a", 4500, 7000, "Hello, clinic."))
+    assert values(call, "time_to_first_word") == [4000]
+
+
+@pytest.mark.parametrize(
+    ("said", "then", "fields", "silence"),
+    [
+        ("One moment please.", [("a", 33_000, 35_000, "Booked.")], {}, 30_000),
+        ("One moment please.", [], {}, 32_000),
+        ("One moment please.", [("c", 3500, 4000, "Thanks.")], {}, 31_000),
+        ("I'll transfer you.", [], {"end_reason": "handed_off"}, 500),
+        ("Which day?", [("a", 33_000, 35_000, "Are you there?")], {}, 500),
+    ],
+)
+def test_silence_after_one_moment_is_dead_air(said, then, fields, silence):
+    call = call_of(("c", 0, 1000, "Book me in."), ("a", 1500, 3000, said), *then, end=35_000, **fields)
+    assert values(call, "dead_air", "max_latency") == [silence, 500]
 
 
 def test_a_reprompt_is_dead_air_and_not_latency():
@@ -133,14 +154,17 @@ assert "numpy" not in sys.modules and "agenttest_runtime.audio" not in sys.modul
 @given(
     st.lists(
         st.tuples(
-            st.sampled_from("ac"), st.integers(0, 30_000), st.integers(0, 5000), st.sampled_from(["", "Okay", "Why?"])
+            st.sampled_from("ac"),
+            st.integers(0, 30_000),
+            st.integers(0, 5000),
+            st.sampled_from(["", "Okay", "Why?", "Hold on"]),
         )
     )
 )
 def test_any_turns_give_sound_figures(drawn):
     call = call_of(*((who, start, start + length, text) for who, start, length, text in drawn))
     timeline = Timeline.of_turns(call)
-    for wait in timeline.waits:
+    for wait in [*timeline.waits, *timeline.kept_waiting]:
         assert 0 <= wait.silent_ms <= wait.ms
         sounds = [*timeline.sounds["agent"], *timeline.sounds["caller"]]
         assert not any(wait.after.end_ms < start < wait.end_ms for start, _ in sounds)

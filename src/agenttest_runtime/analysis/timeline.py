@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from agenttest_runtime.conversation.call import Call, Speaker, Turn
 from agenttest_runtime.grading.results import Evidence
+from agenttest_runtime.voice.cues import asks_to_wait
 
 Span = tuple[int, int]
 
@@ -48,7 +49,7 @@ class Utterance:
 
 @dataclass
 class Wait:
-    """From the caller's last sound to the next sound of either side, or to the end of the call."""
+    """From a turn's last sound to the next sound of either side, or to the end of the call."""
 
     after: Utterance
     end_ms: int
@@ -102,12 +103,32 @@ class Timeline:
                 reply < turn.end_ms or (index and self._rides_on(turn, agent[index - 1][1], reply))
             ):
                 continue
-            ends: list[tuple[int, Speaker | None]] = [] if reply is None else [(reply, "agent")]
-            ends.append((following.start_ms, "caller") if following else (max(self.end_ms, turn.end_ms), None))
-            end, by = min(ends, key=lambda each: each[0])
-            edges = [turn.end_ms, *(min(max(at, turn.end_ms), end) for hold in self.holds for at in hold), end]
-            waits.append(Wait(turn, end, by, max(b - a for a, b in zip(edges[::2], edges[1::2], strict=True))))
+            waits.append(self._wait(turn, reply, following.start_ms if following else None))
         return waits
+
+    @cached_property
+    def kept_waiting(self) -> list[Wait]:
+        """The quiet after each "one moment" of the agent's. After a transfer, the rest of the call is not its own."""
+        waits = []
+        for turn in filter(self.promises_more, self.turns_of("agent")):
+            starts = []
+            for sounds in (self.sounds["agent"], self.sounds["caller"]):
+                index = bisect_right(sounds, turn.end_ms, key=lambda span: span[1])
+                starts.append(max(sounds[index][0], turn.end_ms) if index < len(sounds) else None)
+            waits.append(self._wait(turn, *starts))
+        return [wait for wait in waits if wait.ended_by or self.call.end_reason != "handed_off"]
+
+    def _wait(self, turn: Utterance, agent_ms: int | None, caller_ms: int | None) -> Wait:
+        """Given when each side is next heard."""
+        ends: list[tuple[int, Speaker | None]] = [] if agent_ms is None else [(agent_ms, "agent")]
+        ends.append((max(self.end_ms, turn.end_ms), None) if caller_ms is None else (caller_ms, "caller"))
+        end, by = min(ends, key=lambda each: each[0])
+        edges = [turn.end_ms, *(min(max(at, turn.end_ms), end) for hold in self.holds for at in hold), end]
+        return Wait(turn, end, by, max(b - a for a, b in zip(edges[::2], edges[1::2], strict=True)))
+
+    def promises_more(self, turn: Utterance) -> bool:
+        """Whether the agent's turn asks the caller to wait, in a spoken call."""
+        return (self.call.channel != "chat" or bool(self.call.recording)) and asks_to_wait(self.text(turn))
 
     def _rides_on(self, turn: Utterance, paused: int, resumed: int) -> bool:
         """The agent only drew breath around the caller's sound, and went on with what it was saying."""

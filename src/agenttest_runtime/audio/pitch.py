@@ -11,6 +11,7 @@ from agenttest_runtime.audio.samples import FRAME, RATE, Array, Samples, Stretch
 from agenttest_runtime.audio.track import Track
 
 LOWEST, HIGHEST = 60, 600
+CREAK = 75
 HOP = 2  # frames
 WINDOW, PADDED = 720, 1024
 LAGS = np.arange(RATE // HIGHEST, RATE // LOWEST + 1)
@@ -28,6 +29,11 @@ class Pitch:
     hertz: Array
     spectrum: Array
     """Their mean power in steps of RATE / PADDED Hz."""
+
+    def without_creak(self) -> Array:
+        """A creak is slow pulses and not a note. A voice that is mostly that low really is, and is kept whole."""
+        noted = self.hertz[self.hertz >= CREAK]
+        return noted if 2 * len(noted) > len(self.hertz) else self.hertz
 
 
 def track_pitch(track: Track, speech: list[Stretch]) -> Pitch:

@@ -21,7 +21,7 @@ def syllables(track: Track, speech: list[Stretch], pitch: Pitch) -> Array:
     around = sliding_window_view(np.pad(level, 10, constant_values=-120), 21)
     at = np.flatnonzero(voiced[: track.frames] & mask_of(speech, track.frames))
     at = at[level[at] >= around[at, 6:15].max(axis=1)]
-    return at[level[at] - np.maximum(around[at, :10].min(axis=1), around[at, 11:].min(axis=1)) > DIP_DB]
+    return np.asarray(at[level[at] - np.maximum(around[at, :10].min(axis=1), around[at, 11:].min(axis=1)) > DIP_DB])
 
 
 def share_above(pitch: Pitch, hertz: float) -> float:

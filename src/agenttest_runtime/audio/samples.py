@@ -40,7 +40,7 @@ def to_pcm(samples: Array) -> NDArray[np.int16]:
     """16-bit samples, given those or ones from -1 to 1."""
     if samples.dtype == np.int16:
         return samples
-    return np.rint(np.clip(samples * 32768, -32768, 32767)).astype(np.int16)
+    return np.asarray(np.rint(np.clip(samples * 32768, -32768, 32767)), np.int16)
 
 
 def resample(samples: Array, rate: int, new_rate: int) -> Samples:
@@ -53,7 +53,7 @@ def resample(samples: Array, rate: int, new_rate: int) -> Samples:
 def _mulaw_levels() -> NDArray[np.int16]:
     code = ~np.arange(256) & 0xFF
     size = ((((code & 15) << 3) + 132) << ((code >> 4) & 7)) - 132
-    return np.where(code & 128, -size, size).astype(np.int16)
+    return np.asarray(np.where(code & 128, -size, size), np.int16)
 
 
 @cache
@@ -61,7 +61,7 @@ def _mulaw_codes() -> NDArray[np.uint8]:
     level = np.arange(65536).astype(np.uint16).view(np.int16).astype(int)
     size = np.minimum(np.abs(level), 32635) + 132
     segment = np.log2(size).astype(int) - 7
-    return (~((level < 0) * 128 | segment << 4 | (size >> (segment + 3)) & 15) & 0xFF).astype(np.uint8)
+    return np.asarray(~((level < 0) * 128 | segment << 4 | (size >> (segment + 3)) & 15) & 0xFF, np.uint8)
 
 
 def to_mulaw(samples: Array) -> bytes:

@@ -4,11 +4,24 @@ import numpy as np
 
 from agenttest_runtime.audio.detector import STEP, SpeechDetector
 from agenttest_runtime.audio.pitch import track_pitch
-from agenttest_runtime.audio.samples import FRAME, FRAME_MS, RATE, Array, Stretch, decibels, mask_of, runs, stretches
+from agenttest_runtime.audio.samples import (
+    FRAME,
+    FRAME_MS,
+    RATE,
+    Array,
+    Stretch,
+    decibels,
+    mask_of,
+    moving_mean,
+    runs,
+    stretches,
+)
 from agenttest_runtime.audio.track import BAND_EDGES, BLOCK, Track
 
 SURE, LIKELY, POSSIBLE = 0.5, 0.25, 0.08
 LONE_WORD_MS = 900
+GLIDE = 0.12  # a voice's pitch moves by less than two semitones in 20 ms
+LOWEST_TONE = 330  # Hz. A hummed "mm" is nearly pure too, but lower
 RANGE_DB = 38  # sound further below an utterance's loudest frame is breath or reverberation
 QUIETEST_DB = -65
 CLEAR, FAINT = 13, 5  # how far a frame departs from the background, as a log likelihood ratio
@@ -59,7 +72,7 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
             if np.count_nonzero(audible[first:last]) >= 3 and first + low < end and last + low > start - 8:
                 sound = Stretch((low + first) * FRAME_MS, (low + last) * FRAME_MS)
                 if sure or (first > 6 and last < high - low - 6 and _is_lone_word(track, sound)):
-                    speaking[sound.frames] = True
+                    speaking[sound.frames] |= not _is_tone(track, sound)
     return stretches(speaking, PAUSE_MS, SHORTEST_MS)
 
 
@@ -69,20 +82,35 @@ def _is_lone_word(track: Track, sound: Stretch) -> bool:
     if sound.ms > LONE_WORD_MS or bands[-2:].sum() > 0.985 * bands.sum():
         return False
     hertz = track_pitch(track, [sound]).hertz
-    return len(hertz) >= 5 and 1.03 < np.percentile(hertz, 90) / np.percentile(hertz, 10) < 1.9
+    if len(hertz) < 5 or np.percentile(hertz, 90) < 1.03 * np.percentile(hertz, 10):
+        return False
+    return bool(np.mean(np.abs(np.diff(np.log(hertz))) < GLIDE) >= 0.7)
+
+
+def _is_tone(track: Track, sound: Stretch) -> bool:
+    """The network takes the start of a ring or a beep for a voice, but no voice keeps to two exact frequencies."""
+    bands = track.bands[sound.frames].sum(axis=0)
+    if sound.ms < 200 or bands[0] > 0.01 * bands.sum() or np.sort(bands)[-4:].sum() < 0.9 * bands.sum():
+        return False
+    samples = track.cut(Stretch(sound.start_ms, min(sound.end_ms, sound.start_ms + 2000)))
+    power = np.square(np.abs(np.fft.rfft(samples * np.hanning(len(samples)))))
+    if power.argmax() * RATE / len(samples) < LOWEST_TONE or np.sort(power)[-6:].sum() < 0.97 * power.sum():
+        return False
+    # Speech that follows a tone with no gap makes one sound with it.
+    return bool(sound.ms <= 2000 or _is_tone(track, Stretch(sound.end_ms - 2000, sound.end_ms)))
 
 
 def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
     """The frames of background around some frames."""
     around = slice(max(0, start - 300), end + 300)
     bands, quiet = track.bands[around], ~near_speech[around]
-    total = bands.sum(axis=1)
+    total = moving_mean(bands.sum(axis=1), 5)  # a mains hum beats against the frames
     ceiling = np.percentile(total, 5)
     usual = np.percentile(total[quiet], 30) if quiet.sum() >= 20 else None
     # In a clip with hardly a pause, what the network passed over may be speech too.
     if usual is not None and usual <= max(10 * ceiling, track.power[start:end].mean() / 30):
         ceiling = 2 * usual
-    return np.asarray(bands[total <= ceiling], float) + 1e-12
+    return np.asarray(bands[total <= ceiling].astype(float) + 1e-12)
 
 
 def _departure(bands: Array, noise: Array) -> Array:

@@ -12,6 +12,7 @@ from agenttest_runtime.metrics.targets import OTHERWISE, at_most
 TIMED = "from the recording's sound edges, or else from the times of the turns"
 AUDIBLE_DB = -50
 MOST_LISTED = 200
+GIVEN_UP_MS = 5000
 _NO_TIMES = Unscored("The call has no timed turns.")
 _NO_CALLER = Unscored("No caller was heard.")
 _IN_CHAT = Unscored("It is about speech, and this is a chat.")
@@ -47,13 +48,20 @@ def time_to_first_word(subject: Subject) -> Measured | Unscored:
     if not timeline.turns:
         return Unscored("Nobody speaks.") if subject.call.recording else _NO_TIMES
     if not (spoken := timeline.turns_of("agent")):
-        return Unscored("The agent never spoke.", applies=True)
+        if (waited := timeline.end_ms - timeline.turns[0].end_ms) < GIVEN_UP_MS:
+            return Unscored("The agent never spoke, but the call ended soon after the caller did.", applies=True)
+        reason = "The agent never spoke. This is how long the caller waited."
+        return Measured(waited, reason, [timeline.evidence(timeline.turns[0])], method=timing_method(subject))
     first = spoken[0].start_ms
-    before = [turn.end_ms for turn in timeline.turns_of("caller") if turn.start_ms < first]
-    since = "the caller stopped" if before else "the call began"
+    callers = [turn for turn in timeline.turns_of("caller") if turn.start_ms < first]
+    # A late greeting may run into a caller who has given up on it. The wait is then the silence before that.
+    until = callers.pop().start_ms if callers and callers[-1].end_ms > first else first
+    before = callers[-1].end_ms if callers else 0
+    since = "the caller stopped" if callers else "the call began"
     reason = f"It spoke at {clock(first)}, timed from when {since}."
-    wait = max(0, first - before[-1]) if before else first
-    return Measured(wait, reason, [timeline.evidence(spoken[0])], method=timing_method(subject))
+    if until != first:
+        reason = f"It spoke over the caller at {clock(first)}. This is the silence before, from when {since}."
+    return Measured(until - before, reason, [timeline.evidence(spoken[0])], method=timing_method(subject))
 
 
 @metric(
@@ -134,18 +142,20 @@ def _waits(subject: Subject) -> tuple[Timeline, Sequence[Wait]] | Unscored:
     timeline = timeline_of(subject)
     if not timeline.turns_of("caller"):
         return _NO_CALLER if timeline.turns or subject.call.recording else _NO_TIMES
-    return timeline, [wait for wait in timeline.waits if wait.ended_by or not timeline.parts_company(wait.after)]
+    last = timeline.turns_of("agent")[-1:]
+    on_hold = any(map(timeline.promises_more, last)) and subject.call.end_reason != "handed_off"
+    return timeline, [w for w in timeline.waits if w.ended_by or on_hold or not timeline.parts_company(w.after)]
 
 
 @metric(
     "Speed", unit="ms", target=at_most(5000), method=TIMED, not_applicable="No caller speaks.", in_default_gate=True
 )
 def dead_air(subject: Subject) -> Measured | Unscored:
-    """The longest silence after the caller spoke, whether or not a reply ended it. Hold music is not silence."""
+    """The longest silence after the caller spoke or was asked to wait, answered or not. Hold music is not silence."""
     if isinstance(found := _waits(subject), Unscored):
         return found
     timeline, waits = found
-    if not waits:
+    if not (waits := [*waits, *timeline.kept_waiting]):
         return Measured(0, "The caller never had to wait.", method=timing_method(subject))
     worst = max(waits, key=lambda wait: wait.silent_ms)
     until = {"agent": "the agent replied", "caller": "the caller spoke again", None: "the call ended"}[worst.ended_by]

@@ -101,7 +101,7 @@ def pauses(subject: Subject, *, min_pause_seconds: float = 0.3) -> Measured | Un
 )
 def average_pitch(subject: Subject) -> Measured | Unscored:
     """The median pitch of the agent's voice, which a creak or a hiss does not move as it does the mean."""
-    if len(hertz := sorted(subject.shared(hear).pitch.hertz.tolist())) < 5:
+    if len(hertz := sorted(subject.shared(hear).pitch.without_creak().tolist())) < 5:
         return _NO_VOICE
     low, middle, high = (round(percentile(hertz, share), 1) for share in (0.1, 0.5, 0.9))
     details = {"mean_hz": round(sum(hertz) / len(hertz), 1), "p10_hz": low, "p90_hz": high}
