@@ -94,9 +94,17 @@ def test_counts_are_expected_only_where_every_tool_call_was_seen(folder, sdk):
     assert unseen.test["criteria"]
     none = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello"))
     assert [check["type"] for check in none.test["checks"]] == ["never_calls_tool"] * 2
-    logged = sdk.make_test_from_call(store(sdk, "caller: Hi", "agent: Hello", tools_complete=False))
-    assert (logged.test["checks"], none.notes) == (none.test["checks"], [])
+    assert none.notes == []
+
+
+def test_no_tool_is_forbidden_because_a_transcript_has_no_place_for_it(folder, sdk):
+    clinic(folder)
+    messages = b'[{"role": "user", "content": "I am Ann Lee."}, {"role": "assistant", "content": "Which day?"}]'
+    paths = [folder.write("log.json", messages), folder.write("words.txt", b"Caller: Book me in.\nAgent: Booked.")]
+    logged, words = (sdk.make_test_from_call(each.call_id) for each in sdk.import_calls("clinic", paths).calls)
+    assert [check["type"] for check in logged.test["checks"]] == ["never_calls_tool"] * 2
     assert "If it leaves them out" in logged.notes[0]
+    assert "checks" not in words.test
 
 
 def test_notes_warn_of_a_failed_call_and_of_a_connection_that_cannot_stub(folder, sdk):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenttest_runtime.authoring.stand_ins import without_personal_data
+from agenttest_runtime.conversation.call import Attachment, Turn
 from agenttest_runtime.text.personal import scan
 from tests.support.authoring import call_of, clinic, store, tool
 
@@ -92,3 +93,9 @@ def test_different_numbers_stay_different_and_none_survives(numbers):
 def test_any_text_can_be_scanned(said, record):
     call, _ = without_personal_data(call_of(f"caller: {said}", tool("find", record)))
     assert call.tool_calls[0].result.keys() == record.keys()
+
+
+def test_a_value_is_replaced_in_the_files_of_a_turn_too():
+    bill = Attachment(name="bill.txt", text="Sent to ann@mail.example")
+    call = call_of(Turn(speaker="caller", text="My email is ann@mail.example", files=[bill]))
+    assert "ann@mail.example" not in without_personal_data(call)[0].model_dump_json()

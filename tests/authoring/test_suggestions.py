@@ -212,3 +212,10 @@ def test_the_queue_works_on_postgresql(team):
         sdk.review_suggestions("clinic", "dismiss", first.id)
         sdk.review_suggestions("clinic", "undo", first.id)
         assert sdk.review_suggestions("clinic", "accept_all").summary == "Saved 3 of 3."
+
+
+def test_a_keypad_with_no_end_key_and_an_empty_enum_get_their_suggestions(folder, sdk):
+    parameters = {"type": "object", "properties": {"kind": {"enum": []}}, "required": ["kind"]}
+    tools = [{"name": "book", "parameters": parameters}]
+    folder.agent(prompt="You book.", tools=tools, keypad={"capture": True, "end_key": "none"})
+    assert sdk.recommend_tests("clinic").suggestions[2].test["caller"]["script"][1:] == [{"keypad": "4821"}]

@@ -81,7 +81,7 @@ def draft_from(call: Call, target: Target) -> Draft:
     said = "\n".join(move.keys or move.text for move in moves)
     checks = [_calls_tool(name, calls, said, call.tools_complete) for name, calls in by_tool.items()]
     endings = [check for check in _endings(call) if whole and fits(f"the check {check['type']}", checks=[check])]
-    if not made and (call.tools_complete or (call.channel == "chat" and call.source not in ("test", "talk"))):
+    if not made and (call.tools_complete or call.metadata.get("model_messages")):
         checks = [{"type": "never_calls_tool", "tool": tool.name} for tool in target.bundle.agent.tools]
         checks = [check for check in checks if not target.refusal(checks=[check])]
         if checks and not call.tools_complete:

@@ -86,7 +86,7 @@ def _asking_for(tool: Tool) -> list[str]:
 def _example(name: str, schema: Any) -> str:
     schema = schema if isinstance(schema, dict) else {}
     listed = schema.get("examples") or schema.get("enum")
-    if isinstance(listed, list):
+    if listed and isinstance(listed, list):
         return as_text(listed[0])
     by_name = next((example for word, example in _BY_NAME.items() if word in spelling(name)), "A1234")
     return _BY_TYPE.get(str(schema.get("type")), by_name)
@@ -156,7 +156,7 @@ def _transfer(tool: str, key: str, place: str) -> Gap:
 def _keypad(target: Target) -> Iterator[Gap]:
     keypad = target.bundle.agent.keypad
     if keypad and (keypad.capture or keypad.input):
-        keys = "4821"[: keypad.max_digits] + (keypad.end_key or "")
+        keys = "4821"[: keypad.max_digits] + keypad.end_key.removesuffix("none")
         yield Gap(
             "No test presses a key, though the agent takes keypad entries.",
             "Takes a keypad entry",

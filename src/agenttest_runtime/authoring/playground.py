@@ -14,6 +14,7 @@ from agenttest_runtime.conversation.loop import converse, note_trouble
 from agenttest_runtime.conversation.transcript import Entry, entries
 from agenttest_runtime.definitions.caller import Step
 from agenttest_runtime.errors import NotAllowedError
+from agenttest_runtime.runs.attempt import mask_observed
 from agenttest_runtime.runs.job import Attempt, Case
 from agenttest_runtime.runs.observer import observers_of
 from agenttest_runtime.runtime import Runtime, Scope
@@ -37,6 +38,7 @@ class Talk(Caller):
         self._steps: deque[Step] = deque()
         self._given, self._settled = asyncio.Event(), asyncio.Event()
         self._shown: set[int] = set()
+        self._attempt: Attempt | None = None
 
     def give(self, step: Step) -> None:
         self._steps.append(step)
@@ -50,6 +52,7 @@ class Talk(Caller):
 
     def news(self) -> list[Entry]:
         """What has happened since this was last asked."""
+        self._mask()
         fresh = [entry for _, entry in entries(self.call) if id(entry) not in self._shown]
         self._shown.update(map(id, fresh))
         return fresh
@@ -77,7 +80,7 @@ class Talk(Caller):
             async with scope, AsyncExitStack() as observing:
                 if run_id:
                     await reserve_calls(runtime, run_id, 1, all_or_nothing=True)
-                attempt = Attempt(case, scope, call, run_id)
+                attempt = self._attempt = Attempt(case, scope, call, run_id)
                 for observer in observers_of(case):
                     await observing.enter_async_context(observer.around(attempt))
                 await converse(self, case.connection.connect(attempt))
@@ -87,10 +90,15 @@ class Talk(Caller):
             if call.end_reason == "unknown":
                 call.end_reason = "cancelled"
             try:
+                self._mask()
                 place = calls.Place(agent=case.agent_name, via=case.via)
                 await runtime.stored(calls.add, [calls.Finished(call, None, place)])
             finally:
                 self._become("ended")
+
+    def _mask(self) -> None:
+        if self._attempt:
+            mask_observed(self._attempt)
 
     async def _await_step(self, state: State) -> bool:
         if not self._steps:

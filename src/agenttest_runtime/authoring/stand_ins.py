@@ -6,7 +6,7 @@ from typing import Any
 
 from agenttest_runtime.authoring.draft import MAX_STUB_CHARACTERS, TOO_LARGE
 from agenttest_runtime.authoring.substitutes import Substitutes
-from agenttest_runtime.conversation.call import Call, ToolCall
+from agenttest_runtime.conversation.call import Call, ToolCall, Turn
 from agenttest_runtime.errors import spelling
 from agenttest_runtime.templates import as_text
 from agenttest_runtime.text.personal import Kind, scan, scan_turns
@@ -23,6 +23,7 @@ _KEYS: list[tuple[Kind, re.Pattern[str]]] = [
     ("pin", re.compile(r"^(pin|cvv|cvc|otp|passcode)$")),
     ("password", re.compile(r"password$")),
 ]
+_METADATA = ("caller_number", "variables", "model_messages")
 _FULL_NAME = r"[A-ZÀ-Þ][^\W\d_]+(?:[ '’-][A-ZÀ-Þ][^\W\d_]+){1,2}"
 _INTRODUCTION = re.compile(rf"\b(?:I['’]m|I am|[Tt]his is) ({_FULL_NAME})\b")
 
@@ -36,7 +37,7 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
             known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
         for name in _INTRODUCTION.findall(turn.text) if turn.speaker == "caller" else ():
             known.learn("name", name)
-    about = {key: call.metadata[key] for key in ("caller_number", "variables") if key in call.metadata}
+    about = {key: call.metadata[key] for key in _METADATA if key in call.metadata}
     given = [about, call.variables, *(made.arguments for made in call.tool_calls)]
     answered = [[made.result, made.error] for made in call.tool_calls]
     for key, text in dict.fromkeys([*_leaves(given, named_by_caller=True), *_leaves(answered)]):
@@ -49,7 +50,7 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
         return call, ""
     swap = known.replace
     changes = {
-        "turns": [turn.model_copy(update={"text": swap(turn.text), "words": []}) for turn in call.turns],
+        "turns": [_turn_swapped(turn, swap) for turn in call.turns],
         "keypad": [press.model_copy(update={"keys": swap(press.keys)}) for press in call.keypad],
         "tool_calls": [
             made.model_copy(
@@ -61,6 +62,14 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
         "metadata": _swapped(about, swap),
     }
     return call.model_copy(update=changes), ", ".join(kind.replace("_", " ") for kind in sorted(known.kinds))
+
+
+def _turn_swapped(turn: Turn, swap: Callable[[str], str]) -> Turn:
+    files = [
+        file.model_copy(update={"name": swap(file.name), "text": _swapped(file.text, swap)}) for file in turn.files
+    ]
+    texts = {"text": swap(turn.text), "intended": _swapped(turn.intended, swap)}
+    return turn.model_copy(update={**texts, "words": [], "files": files})
 
 
 def _of_usable_size(made: ToolCall) -> ToolCall:

@@ -23,6 +23,7 @@ _TEXT = ("content", "text", "message", "human_transcript", "transcript", "uttera
 _CALLS = ("function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "mcp_call", "custom_tool_call")
 _RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output", "tool_result", "tool_response")
 _UNSPOKEN = ("system", "developer", "reasoning")
+_MODEL_ROLES = ("system", "developer", "user", "assistant")
 IDS = ("id", "conversation_id", "session_id", "call_id", "task_id", "trial")
 
 
@@ -59,6 +60,8 @@ def read(record: Entry, agent_speaker: str | None = None) -> Call:
         builder.call.started_at = moment(started)
     facts = {key: value for key, value in record.items() if isinstance(value, str | int | float)}
     builder.note(fields={key: value for key, value in facts.items() if len(str(value)) <= 200})
+    if isinstance(messages, list) and all(each.get("role") in _MODEL_ROLES and "content" in each for each in messages):
+        builder.note(model_messages=True)  # unlike a transcript, these have a place for tool calls
     # A list that shows no tool may have had them taken out, so their absence proves nothing.
     return builder.finish(lists_tools=bool(builder.call.tool_calls) or "tools" in record)
 
