@@ -195,6 +195,7 @@ def test_we_answer_with_a_short_hello_and_wait(calls, exchange):
     [call] = calls["screens"]
     assert call.status == "passed", call.reason
     assert [turn.speaker for turn in call.turns][:3] == ["caller", "agent", "caller"]
+    assert call.connect_ms is None
     hello, reply = heard_at(exchange, 6002)[:2]
     assert hello[1] - hello[0] < 1500 and hello[1] < 3500
     assert reply[0] > hello[1] + 2500

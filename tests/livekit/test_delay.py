@@ -13,7 +13,10 @@ from tests.livekit.far_ends import DELAYS_MS, call_steady_agents
 def calls(exchange, tmp_path_factory):
     if (busy := psutil.cpu_percent(1)) > 50:
         pytest.skip(f"Other work is using {busy:.0f}% of the CPU, so the agents would not keep their delays.")
-    return call_steady_agents(exchange, tmp_path_factory.mktemp("workspace"), turns=3)
+    held = call_steady_agents(exchange, tmp_path_factory.mktemp("workspace"), turns=3)
+    if (busy := psutil.cpu_percent()) > 85:  # since the reading above
+        pytest.skip(f"The CPU was {busy:.0f}% busy during the calls, so the agents did not keep their delays.")
+    return held
 
 
 @pytest.mark.parametrize("line", ["sip", "room"])

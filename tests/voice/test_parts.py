@@ -15,6 +15,7 @@ from agenttest_runtime.grading.checks.replies import ReplyContains
 from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.speech.recognition import recogniser
 from agenttest_runtime.speech.synthesis import LEVEL, synthesize
+from agenttest_runtime.speech.wording import as_said
 from agenttest_runtime.voice import listener, noise
 from agenttest_runtime.voice.codec import Codec
 from agenttest_runtime.voice.cues import asks_to_wait, machine
@@ -170,6 +171,26 @@ def test_a_line_is_the_same_each_time_and_rendered_once(tmp_path, monkeypatch):
     )
     monkeypatch.setattr("agenttest_runtime.speech.piper.speak", None)
     assert np.array_equal(first, synthesize("Tuesday at ten.", cache=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("It is $1,200, or $1.", "It is 1,200 dollars, or 1 dollar."),
+        ("£49.05 or €5.00 or $2.5 million", "49 pounds and 5 pence or 5 euros or 2.5 million dollars"),
+        ("At 10:00, 09:05, 10:30 or 2:00pm", "At 10 o'clock, 9 oh 5, 10:30 or 2 pm"),
+        ("Call +15555550123 or 555-0123.", "Call 1 5 5 5 5 5 5 0 1 2 3 or 5 5 5 0 1 2 3."),
+        ("1000000 of 5 mm on 2027-03-21, $1.5k", "1000000 of 5 mm on 2027-03-21, $1.5k"),
+    ],
+)
+def test_amounts_times_and_phone_numbers_are_said_as_people_say_them(written, said):
+    assert as_said(written) == said
+
+
+def test_a_murmur_is_short_and_a_comma_does_not_end_the_turn():
+    assert len(synthesize("Mm-hm")) < 0.6 * RATE
+    loud = np.flatnonzero(np.abs(synthesize("Sorry, how much is it?")) > 0.01)
+    assert np.diff(loud).max() < 0.45 * RATE
 
 
 def test_packed_stretches_keep_their_own_words():

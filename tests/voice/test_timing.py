@@ -37,6 +37,7 @@ def test_the_wait_is_the_true_one(scenes, name, delay):
     # A busy machine only ever adds to a wait, and this agent shares our process. The benchmark measures the median.
     assert min(waits) == pytest.approx(delay, abs=30)
     assert min(gaps(scene.recording)) == pytest.approx(delay, abs=30)
+    assert waits == pytest.approx(gaps(scene.recording), abs=30)
     assert scene.call.line_delay.ms == 0
 
 

@@ -95,6 +95,7 @@ def scenes(tmp_path_factory):
         "menu": Scene(menu, [], [{"type": "reply_contains", "text": "this is billing"}], {"goal": "Reach billing."}),
         "dialler": Scene(dialler, ["Yes I can"], connection={"direction": "outbound"}),
         "rambles": Scene(rambles, ["Hello"], caller={"max_duration": 3}),
+        "dawdles": Scene(stay, [{"silence": 30}], caller={"max_duration": 4}, connection={"greeting_timeout": 0}),
         "crashes": Scene(crashes, ["Hello"]),
         "hasty": Scene(hangs_up_at_once, ["Hello"], [{"type": "reply_contains", "text": "recorded"}]),
         "garbles": Scene(garbles, ["Hello"]),
@@ -126,6 +127,7 @@ def test_an_outbound_agent_is_answered_with_a_short_hello(scenes):
     ("name", "end_reason", "status", "blame", "says"),
     [
         ("rambles", "max_duration", "error", "agent", "after 3 s"),
+        ("dawdles", "max_duration", "error", "caller", "after 4 s"),
         ("crashes", "dropped", "error", "agent", "code 1011"),
         ("garbles", "dropped", "error", "agent", "Check its serializer"),
         ("hasty", "agent_hangup", "failed", "agent", "No reply contains"),

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 
 class AnsweringLine(PhoneLine):
+    placed = False
     _number: asyncio.Lock | None = None
     _routing: asyncio.Task[None] | None = None
     _unrouting: asyncio.Task[None] | None = None
@@ -32,7 +33,7 @@ class AnsweringLine(PhoneLine):
         spec = self._spec
         target = spec.target(self._scope.runtime, self._values)
         login = spec.login(self._scope.runtime, target)
-        network = self._scope.runtime.network  # its first use is slow, which must not count as time to connect
+        network = self._scope.runtime.network
         board = await Switchboard.of(self._scope)
         number = board.number(target.user)
         await number.acquire()
@@ -43,7 +44,6 @@ class AnsweringLine(PhoneLine):
         await asyncio.shield(self._routing)
 
         self._call.touched_real = True
-        self.dialled_at = time.monotonic()
         await self._wait_for_call(target, network)
         self._unrouting = asyncio.create_task(self._unroute(name))
 

@@ -11,6 +11,7 @@ from agenttest_runtime.definitions.config import Speech
 from agenttest_runtime.definitions.writing import write_atomically
 from agenttest_runtime.speech.voices import Voice, find_voice
 
+RENDERING = 2  # raised whenever a line would sound different, so that kept lines are rendered again
 LEVEL = 0.08  # -22 dB against full scale, as speech on a phone line is
 FAINT_DB = 24
 EDGES_DB = 30, 25  # below the loudest frame, at the start and at the end
@@ -29,7 +30,7 @@ def synthesize(
     voice = voice if isinstance(voice, Voice) else find_voice(voice, settings)
     provider, _, model = (settings.tts or "").partition(":")
     model = model if provider == voice.provider else ""
-    kept = cache / f"{content_hash([text, voice.model_dump(), model])}.npy" if cache else None
+    kept = cache / f"{content_hash([RENDERING, text, voice.model_dump(), model])}.npy" if cache else None
     if kept and kept.is_file():
         return _at_rate(np.load(kept), rate)
     if voice.provider == "piper":

@@ -48,6 +48,7 @@ class VoiceConnection(Connection):
         self._said: list[tuple[Turn, Said]] = []
         self._pressed: list[tuple[str, float]] = []
         self._reply_began = self._over_at = 0.0
+        self._acting = False
 
     async def open(self) -> None:
         self._recogniser = await load_models(self.attempt.scope)
@@ -65,7 +66,8 @@ class VoiceConnection(Connection):
         phone = self._phone = Phone(self._line, background, record=True)
         self._line.start(phone)
         self.zero, self.call.started_at = phone.zero, now()
-        self.call.connect_ms = round((phone.zero - (self._line.dialled_at or dialled)) * 1000)
+        if self._line.placed:
+            self.call.connect_ms = round((phone.zero - (self._line.dialled_at or dialled)) * 1000)
         phone.on_key = lambda key: self.emit(KeyPress(keys=key, speaker="agent", delivery="heard", at_ms=self.now_ms()))
         pause = self._caller.response_delay or RESPONSE_DELAY
         self._listener = Listener(phone, pause, self._spec.hold_timeout, self._recogniser, self._agent_said)
@@ -79,7 +81,7 @@ class VoiceConnection(Connection):
         limit = self._caller.max_duration
         if not (await asyncio.wait([phone.ending], timeout=limit))[0]:
             reason = f"The call was still going after {limit:g} s. Raise caller.max_duration."
-            self._fail("max_duration", "agent" if self.awaiting_agent else "caller", reason)
+            self._fail("max_duration", "agent" if self.awaiting_agent and not self._acting else "caller", reason)
         elif (ending := phone.ending.result()).reason == "dropped":
             self._fail("dropped", ending.blame, ending.detail or "The call dropped. Run the test again.")
         else:
@@ -95,7 +97,9 @@ class VoiceConnection(Connection):
             await self._say(phone, await self._clip(HELLO), HELLO.text, "greeting", phone.zero + BEFORE_HELLO)
             since, patience = phone.said.end, self._spec.reply_timeout
         while True:
+            self._acting = False
             step = await self._next_step(since, patience)
+            self._acting = not step.overlaps
             if step.silence:
                 await asyncio.sleep(step.silence)
                 since, patience = monotonic() - self._listener.pause, 0

@@ -69,6 +69,9 @@ class Line(ABC):
     key_interval = 0.2
     """Seconds from one key to the next."""
 
+    placed = True
+    """Whether we place the call. One that we answer has no time to connect: we cannot see it being dialled."""
+
     dialled_at: float | None = None
     """Set this when the ringing starts, if `open` has slow work to do first. Time to connect counts from it."""
 
