@@ -18,9 +18,20 @@ def deepeval(python, folder, rate, calls, seconds):
     files = [folder.root / f"{number}.wav" for number in range(len(SCRIPT))]
     for file, line in zip(files, SCRIPT, strict=True):
         write_wav(file, [synthesize(line, "linda", rate=rate)], rate)
-    command = [python, "-P", Path(__file__).with_name("with_deepeval.py"), folder.url, rate, calls, seconds, *files]
+    command = [
+        python,
+        "-P",
+        "-Wignore",
+        Path(__file__).with_name("with_deepeval.py"),
+        folder.url,
+        rate,
+        calls,
+        seconds,
+        *files,
+    ]
     environment = os.environ | {"DEEPEVAL_TELEMETRY_OPT_OUT": "1"}
     held, readings = watched(list(map(str, command)), cwd=folder.root, env=environment)
+    print(f"  DeepEval heard a reply in {held['replies']} of {held['turns']} turns.")
     return cost(between(readings, held["from"], held["until"]), calls)
 
 

@@ -50,7 +50,7 @@ class Call(asyncio.Protocol):
         if not self.open:
             if not data.endswith(b"\r\n\r\n"):
                 self.buffer = data
-                return None
+                return
             key = re.search(rb"(?i)sec-websocket-key: (\S+)", data)[1]
             self.transport.write(ACCEPT % b64encode(sha1(key + GUID).digest()))
             self.open, data = True, b""
@@ -65,7 +65,8 @@ class Call(asyncio.Protocol):
             if len(data) < start + size:
                 break
             if data[0] == 0x88:
-                return self.close(1000)
+                self.close(1000)
+                return
             websocket_mask(data[start - 4 : start], message := bytearray(data[start : start + size]))
             data = data[start + size :]
             if QUIET not in message and (at := message.find(b'"payload"')) > 0:

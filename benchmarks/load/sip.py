@@ -21,7 +21,7 @@ def main(calls=30, seconds=60):
         start_steady(exchange, "audio", "rtp", f"6000={DELAY_MS}", words="All right. What else?")
         wait_for_steady(exchange, "audio")
         book = Phonebook(exchange.folder / "load", exchange)
-        line = book.sip("far", 5070, sipp.answers(6000), calls_per_second=2, greeting_timeout=1, max_late_ms=200)
+        line = book.sip("far", 5070, sipp.answers(6000), greeting_timeout=1, max_late_ms=200)
         book.add("clinic", line, SCRIPT)
 
         def run(command):
@@ -35,9 +35,7 @@ def main(calls=30, seconds=60):
         stock = [sys.executable, "-m", "benchmarks.load.with_livekit_agents", "127.0.0.1:5070", NUMBER, FEW, BRIEFLY]
         held, readings = run(stock)
         theirs = cost(between(readings, held["from"], held["until"]), FEW)
-        print(
-            f"A stock session: {theirs:.3f} CPU s a call-minute, {held['replies']} replies. Ours is {ours / theirs:.2f} of it."
-        )
+        print(f"A stock session: {theirs:.3f} CPU s a call-minute. Ours is {ours / theirs:.2f} of it.")
 
 
 if __name__ == "__main__":

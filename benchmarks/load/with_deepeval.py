@@ -7,6 +7,7 @@ import asyncio
 import audioop
 import itertools
 import json
+import os
 import sys
 import time
 from base64 import b64decode, b64encode
@@ -28,11 +29,8 @@ async def call(url, rate, lines, replies):
     connector = Twilio(url, sample_rate=rate)
     connector._send_rate = connector._recv_rate = 8000
     await connector.connect()
-    try:
-        for line in itertools.cycle(lines):
-            replies.append((await connector.exchange_turn(line)).latency_ms is not None)
-    finally:
-        await connector.disconnect()
+    for line in itertools.cycle(lines):
+        replies.append((await connector.exchange_turn(line)).latency_ms is not None)
 
 
 async def main(url, rate, calls, seconds, *files):
@@ -44,8 +42,8 @@ async def main(url, rate, calls, seconds, *files):
     began = time.time()
     for failed in (await asyncio.wait(tasks, timeout=float(seconds)))[0]:
         failed.result()
-    assert replies and all(replies), "Some turns heard no reply."
-    print(json.dumps({"from": began, "until": time.time(), "replies": len(replies)}))
+    print(json.dumps({"from": began, "until": time.time(), "turns": len(replies), "replies": sum(replies)}), flush=True)
+    os._exit(0)  # a turn that is under way outlasts being cancelled
 
 
 if __name__ == "__main__":

@@ -31,8 +31,7 @@ def show_load(run: RunSummary) -> None:
     if not load.findings and load.groups:
         say("No group has enough calls and replies for a finding. Hold for longer.")
     for mark in load.pass_marks:
-        status = "passed" if mark.passed else "failed" if mark.blame == "agent" else "incomplete"
-        echo(styled(f"{status:<11}", status, bold=True), styled(mark.reason))
+        echo(styled(f"{mark.status:<11}", mark.status, bold=True), styled(mark.reason))
 
 
 def _measured(load: PerfResult) -> Iterator[str]:

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agenttest_runtime.grading.results import MetricResult, Outcome
+from agenttest_runtime.grading.results import Grade, MetricResult, Outcome
 from agenttest_runtime.reports.findings import Findings
 from agenttest_runtime.reports.golive import assess
 from agenttest_runtime.reports.sides import tallied
+from agenttest_runtime.store import calls, results
 from agenttest_runtime.store.results import Tried
 from tests.support.agents import SAYS_OK, deploy
 from tests.support.results import BLAMES, CARD, STATUSES, attempt, store_load_test, store_run
@@ -47,6 +50,14 @@ def test_enough_passing_evidence_is_green_and_says_what_was_not_measured(sdk):
 def test_the_rules_on_tests(sdk, changed, colour, why):
     store_run(sdk, GOOD | changed)
     assert verdict(sdk)[0] == colour and why in verdict(sdk)[1]
+
+
+def test_a_variant_that_could_not_be_graded_is_a_gap(sdk):
+    run_id = store_run(sdk, GOOD)
+    (stored,) = calls.get_many(sdk.runtime.database, [results.of_run(sdk.runtime.database, run_id, "t0")[0].id])
+    place = replace(stored.place, variant="row=2", repeat=1)
+    calls.add(sdk.runtime.database, [calls.Finished(attempt()[0], Grade(status="invalid", blame="test"), place)])
+    assert verdict(sdk) == ("yellow", "No full, current result for t0.")
 
 
 def test_the_score_is_the_weighted_mean_of_what_was_measured(sdk):

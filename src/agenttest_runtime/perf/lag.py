@@ -5,7 +5,7 @@ from time import monotonic
 
 _EVERY = 0.02
 _SLICE = 0.1
-_KEPT = 12_000
+_KEPT = 1200
 
 
 class Lag:

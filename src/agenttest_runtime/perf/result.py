@@ -115,6 +115,11 @@ class PassMark(Record):
     reason: str
     blame: Blame | None = None
 
+    @property
+    def status(self) -> Status:
+        """A mark that was missed through no fault of the agent's proves nothing about it."""
+        return "passed" if self.passed else "failed" if self.blame in (None, "agent") else "incomplete"
+
 
 class PerfResult(Record):
     status: Status | None = Field(default=None, description="The verdict, once the test has ended.")

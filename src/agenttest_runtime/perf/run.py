@@ -20,8 +20,8 @@ from agenttest_runtime.runtime import Scope
 from agenttest_runtime.store import runs
 from agenttest_runtime.team.dispatch import count_workers
 
-CALLS_A_PROCESS = 10
-LIVEKIT_CALLS_A_PROCESS = 100  # its audio runs on native threads, which use every core from one process
+CHATS_A_PROCESS = 10
+CALLS_A_PROCESS = 100  # so many streams take a fifth of a core, and LiveKit's threads use every core from one process
 STARTING = 90
 UNHEARD = 30
 LEFT_OUT_SHOWN = 10
@@ -96,7 +96,7 @@ class _LoadTest:
         bundle = plan.tests.bundle.dump()
         if plan.per_second:  # we set the pace for all processes together, so no line may add a wait of its own
             bundle["agent"]["connections"][plan.tests.via]["calls_per_second"] = min(100, 2 * plan.per_second)
-        fewest = LIVEKIT_CALLS_A_PROCESS if plan.per_second else CALLS_A_PROCESS
+        fewest = CALLS_A_PROCESS if plan.cases[0].abilities.audio else CHATS_A_PROCESS
         return Share(
             run_id=self._run_id,
             bundle=bundle,

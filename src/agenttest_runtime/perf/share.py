@@ -89,7 +89,7 @@ class _Process:
             *(sys.executable, "-P", "-m", "agenttest_runtime.perf.process", workspace),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ | ONE_THREAD,
+            env=os.environ | ONE_THREAD | {"TOKIO_WORKER_THREADS": "1"},  # LiveKit's library costs less on one
             limit=LONGEST_ANSWER,
             start_new_session=True,
         )

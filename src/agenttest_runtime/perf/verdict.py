@@ -25,10 +25,8 @@ def add_findings(result: PerfResult) -> None:
 
 
 def add_verdict(result: PerfResult, settings: Settings, least: Status) -> None:
-    """A mark that is missed fails the test only if the agent is to blame. Otherwise nothing was proven."""
     result.pass_marks = [_load(result, settings), _success(result, settings), _latency(result, settings)]
-    missed = [mark for mark in result.pass_marks if not mark.passed]
-    result.status = roll_up([least, *("failed" if mark.blame == "agent" else "incomplete" for mark in missed)])
+    result.status = roll_up([least, *(mark.status for mark in result.pass_marks)])
 
 
 def _mark(name: str, passed: bool, reason: str, blame: Blame) -> PassMark:
@@ -64,6 +62,8 @@ def _latency(result: PerfResult, settings: Settings) -> PassMark:
     breaking = next((finding for finding in result.findings if finding.kind == "breaking_point"), None)
     if most is None and breaking:
         return _mark("latency", False, breaking.text, breaking.blame or "agent")
+    if p95 is None and result.hold.failed:
+        return _mark("latency", False, "No reply was timed during the hold, because its calls failed.", "agent")
     if p95 is None:
         return _mark("latency", False, "No reply was timed during the hold. Hold for longer.", "test")
     reason = f"P95 latency was {number(p95, 'ms')}"

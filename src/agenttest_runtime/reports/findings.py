@@ -44,6 +44,8 @@ def gather(database: Database, workspace: Workspace, agent: str, version: str, b
         and tests[each.test].hash == each.test_hash
         and builds.get(each.run_id) == deployed[each.via]
     ]
+    # A test that cannot run on a connection is no gap there. One of whose variants cannot, while others do, is.
+    ran = {(each.run_id, each.test) for each in attempts if each.status != "invalid"}
     loads = runs.find(database, 20, agent=agent, kind="perf", agent_hash=bundle.hash)
     found = Findings(
         agent,
@@ -51,7 +53,7 @@ def gather(database: Database, workspace: Workspace, agent: str, version: str, b
         {name: loaded.value.tags if loaded.value else [] for name, loaded in tests.items()},
         [tool.name for tool in bundle.agent.tools],
         list(bundle.agent.connections) or bundle.agent.vias,
-        tallied(each for each in attempts if each.status != "invalid"),
+        tallied(each for each in attempts if (each.run_id, each.test) in ran),
         load_test=next((run for run in loads if run.status in ("passed", "failed")), None),
     )
     for call_id, grade in results.grades(database, (each.id for each in attempts)):

@@ -73,7 +73,7 @@ def _others(report: RunReport) -> Iterator[Case]:
     run = report.run
     if report.load:
         for mark in report.load.pass_marks:
-            yield Case(mark.name, "passed" if mark.passed else "failed", mark.reason)
+            yield Case(mark.name, mark.status, mark.reason)
     else:
         for each in shown_calls(report.database, report.call_ids, report.unmasked):
             yield Case(each.call.source, each.grade.status, *_explained(each), each.call.duration_ms or 0)
