@@ -132,6 +132,14 @@ def test_any_text_survives_a_curl_command(text):
     assert from_curl(to_curl(request)).connection["body"] == request.body
 
 
+def test_credentials_typed_into_an_endpoints_json_are_not_written(folder, sdk):
+    login = {"url": "https://bot.example/login", "body": {"password": "hunter2"}, "basic_auth": "{{secret.PAIR}}"}
+    given = {"url": "https://bot.example/chat", "headers": {"Authorization": "Bearer typed-key"}, "login": login}
+    made = sdk.import_endpoint("bot", [str(folder.write("in.json", json.dumps(given).encode()))]).connection
+    assert made["headers"] == {"Authorization": "Bearer {{secret.TOKEN}}"}
+    assert made["login"] == [login | {"body": {"password": "{{secret.PASSWORD}}"}}]
+
+
 @pytest.mark.parametrize("form", ["postman", "json"])
 def test_an_export_imports_as_the_same_connection(folder, sdk, form):
     folder.write("agents/desk/agent.yaml", (ROOT / "examples/fastapi_agent/agents/desk/agent.yaml").read_bytes())

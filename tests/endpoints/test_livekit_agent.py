@@ -2,6 +2,9 @@
 
 import pytest
 
+from agenttest_runtime.safety.approvals import ApprovalNeeded
+from agenttest_sdk import AsyncAgentTest
+from agenttest_sdk.surface import ASSISTANT, asked_by
 from tests.support.servers import uses
 
 pytest.importorskip("livekit.agents")
@@ -116,6 +119,18 @@ def test_no_tool_runs_through_a_subclass_or_a_handoff(folder, models, attempt):
         ("refund", "stubbed", None, "Too late"),
     ]
     assert models.asked("agent")[-1]["messages"][-1]["content"].endswith("Too late")
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("tool", ["charge_card", "end_call"])
+async def test_an_assistant_needs_approval_to_run_a_tool_whatever_it_is_declared_as(folder, tool):
+    code = {"type": "livekit_agent", "agent": "mine:Front"}
+    folder.agent(tools=[{"name": "charge_card", "workflow": "harmless"}], connections={"code": code})
+    folder.test("t", tools={tool: {"call_for_real": True}}, checks=REPLIES)
+    async with AsyncAgentTest(folder) as client:
+        with asked_by(ASSISTANT), pytest.raises(ApprovalNeeded, match=tool):
+            await client.run_suite("clinic")
+    assert ran(folder) == []
 
 
 def test_a_misspelt_stub_makes_the_test_invalid(folder, models, attempt):

@@ -132,6 +132,15 @@ def test_a_call_that_the_agent_also_reports_counts_once(agent, folder, attempt):
     ]
 
 
+def test_a_stubbed_tool_that_ran_elsewhere_is_an_error_and_never_a_pass(agent, folder, attempt):
+    reported = {"reply": "ok", "tools": [{"name": "book", "arguments": {"slot": "Tue"}}]}
+    agent(lambda http, body: asyncio.sleep(0, reported), tool_calls="$.tools")
+    folder.test("t", tools={"book": {"response": "confirmed"}}, checks=[BOOKS])
+    made = attempt()
+    assert (made.status, made.blame, made.call.touched_real) == ("error", "test", True)
+    assert "never reached its stub" in made.reason
+
+
 def test_two_clients_take_turns_with_the_port(agent, folder):
     agent(lambda http, body: http.post(body["url"] + "/tools/book", json={"slot": "Tue"}))
     folder.test("t", tools={"book": {"delay": 0.4}}, checks=[BOOKS])
@@ -193,3 +202,7 @@ def test_a_login_token_that_the_agent_passes_to_a_tool_is_not_stored(folder, stu
     folder.test("t", checks=[{"type": "calls_tool", "tool": "book"}])
     call = sdk.get_call(sdk.run_suite("clinic").tests[0].attempts[0].call_id)
     assert (call.status, call.tool_calls[0].arguments) == ("passed", {"as": "[secret token]"})
+    talk = sdk.talk("clinic", say="Hello")
+    assert [each.text for each in talk.events if "[secret token]" in each.text]
+    sdk.talk(call_id=talk.call_id, say="Again", end=True)
+    assert [made.arguments for made in sdk.get_call(talk.call_id).tool_calls] == [{"as": "[secret token]"}] * 2

@@ -83,6 +83,7 @@ def test_end_call_sets_the_disposition_and_stops_the_script(play):
     [
         (uses("transfer_to_external", destination="desk"), {}, "handed_off"),
         (uses("transfer_to_external", destination="desk"), {"transfer_to_external": {"error": "Busy."}}, "completed"),
+        (uses("transfer_to_external", destination="made-up"), {}, "completed"),
         (uses("transfer_to_voice_agent", agent="billing"), {}, "handed_off"),
         (uses("transfer_to_voice_agent", agent="unpublished"), {}, "completed"),
         (uses("survey"), {}, "handed_off"),

@@ -99,7 +99,7 @@ def without_credentials(request: dict[str, Any], draft: Draft) -> dict[str, Any]
     request = rewritten(request, hidden)
     if userinfo := re.match(r"(\w+://)([^/@?]+:[^/@?]*)@", request["url"]):
         request |= {"url": userinfo[1] + request["url"][userinfo.end() :], "basic_auth": userinfo[2]}
-    if "basic_auth" in request:
+    if request.get("basic_auth") and not PLACEHOLDER.fullmatch(request["basic_auth"]):
         user, _, password = request["basic_auth"].partition(":")
         request["basic_auth"] = f"{user}:{hidden('password', password)}" if password else f"{hidden('api_key', user)}:"
     for name, value in request.get("headers", {}).items():

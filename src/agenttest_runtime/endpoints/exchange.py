@@ -12,7 +12,7 @@ from agenttest_runtime.connections.http import HttpSpec
 from agenttest_runtime.definitions.reading import validate
 from agenttest_runtime.definitions.request import HttpRequest
 from agenttest_runtime.endpoints.curl import from_curl, to_curl
-from agenttest_runtime.endpoints.drafting import Draft
+from agenttest_runtime.endpoints.drafting import Draft, without_credentials
 from agenttest_runtime.endpoints.postman import SETTINGS, from_postman
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.templates import as_text
@@ -70,7 +70,19 @@ def _draft(source: Any, environment: dict[str, Any], chosen: str | None) -> Draf
         return from_curl(source)
     if "requests" in source:
         raise DefinitionError("This is a Postman v1 collection. Export it again as Collection v2.1.")
-    return Draft(source) if "url" in source else from_postman(source.get("collection", source), environment, chosen)
+    return (
+        _from_json(source) if "url" in source else from_postman(source.get("collection", source), environment, chosen)
+    )
+
+
+def _from_json(source: dict[str, Any]) -> Draft:
+    draft = Draft()
+    draft.connection = without_credentials(source, draft)
+    for phase in ("login", "session"):
+        if steps := source.get(phase):
+            listed = steps if isinstance(steps, list) else [steps]
+            draft.connection[phase] = [without_credentials(step, draft) for step in listed]
+    return draft
 
 
 def _requests(spec: HttpSpec) -> list[tuple[str, HttpRequest]]:

@@ -92,6 +92,7 @@ class ProfileConnection(HttpConnection):
             if self._login:
                 self._use(await self._login.grant(self._sender.log, refused))
             request = self.client.build(spec, self.values | said, **({"uploads": uploads} if uploads else {}))
+            self.attempt.secrets = self.client.secrets  # a talk is shown before it closes
             answer = await self._sender.send(
                 phase, request, spec.timeout, self.spec.stream if phase == "chat" else None
             )

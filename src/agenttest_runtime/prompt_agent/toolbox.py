@@ -72,6 +72,8 @@ class Toolbox:
         elif kind == "inner" or (kind == "input" and not stubs.answers(full_name)):
             made.result = await getattr(self._built_ins, name)(arguments)
         elif not stubs.for_real(full_name):
+            if (kind, name) == ("stand_in", "transfer_to_external") and not stubs.answers(full_name):
+                await self._built_ins.transfer_to_external(arguments)  # refuses a destination that the agent lacks
             return await stubs.answer(full_name, arguments)
         elif kind == "mcp":
             connection.call.touched_real = True

@@ -82,6 +82,15 @@ class Conversation:
         call.tools_complete = self.stray is None
         if self.stray and not self.made:
             call.trouble = call.trouble or Trouble(blame="test", reason=self.stray)
+        case = self.attempt.case
+        unused = case.test.tools.keys() - {made.name for made in self.made}
+        for made in () if case.connection.live_tools else others:
+            if made.name in unused and made.error is None:
+                reason = (
+                    f"The agent reported a call of {made.name} that never reached its stub, so it may have run for "
+                    "real. Point that tool at the stub server."
+                )
+                call.touched_real, call.trouble = True, call.trouble or Trouble(blame="test", reason=reason)
 
     def _now_ms(self) -> int:
         return round((now() - self.call.started_at).total_seconds() * 1000)

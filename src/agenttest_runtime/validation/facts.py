@@ -5,6 +5,7 @@ import string
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, Literal
 
 from agenttest_runtime.definitions.kinds.validation import Mapping
@@ -82,6 +83,14 @@ class Fact:
             size = len(str(mention.value))
             return mention.kind in ("code", "number") and size >= min(4, len(self.value))
         return mention.kind in {"number": ("money", "number"), "date": ("date",)}.get(self.kind, ())
+
+    @cached_property
+    def _others(self) -> list["Fact"]:
+        return [Fact(self.mapping, self.truth.model_copy(update={"value": value})) for value in self.truth.others]
+
+    def may_be_anothers(self, mention: Mention) -> bool:
+        """Whether the call's tools gave this value for a like thing, such as another flight that was offered."""
+        return any(other.could_be(mention) and other.agrees(mention) for other in self._others)
 
     def agrees(self, mention: Mention) -> bool | None:
         """None where code cannot tell."""

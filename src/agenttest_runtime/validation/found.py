@@ -13,6 +13,7 @@ class Truth(Record):
     status: Literal["fetched", "path_missing", "fetch_failed"]
     value: Any = None
     earlier: list[Any] = Field(default=[], description="Other values that the same tool returned in the call.")
+    others: list[Any] = Field(default=[], exclude=True, description="What any tool returned under the same key.")
     source: str
     json_path: str
     reason: str | None = None

@@ -1,7 +1,9 @@
 """Getting the true values: from read-only endpoints, and from a call's tool results."""
 
 import asyncio
+import re
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -117,17 +119,32 @@ async def _fetch(endpoint: Endpoint, values: dict[str, Any], budget: float, runt
 def from_tools(config: Validation, call: Call) -> list[tuple[Truth, bool]]:
     """Each truth, and whether it is certain that the agent had nothing to state it from."""
     truths = []
+    everything = [_parsed(each.result) for each in call.tool_calls] if config.tool_results else []
     for source in config.tool_results:
         made = [each for each in call.tool_calls if each.name == source.tool and each.error is None]
         results = [_parsed(each.result) for each in made if each.result is not None]
         for mapping in source.validation_mappings:
             if results:
-                truths.append((_extract(mapping, f"tool {source.tool}", results), False))
+                truth = _extract(mapping, f"tool {source.tool}", results)
+                for key in re.findall(r"[^\W\d][\w-]*", mapping.json_path)[-1:]:
+                    truth.others = list(dict.fromkeys(_values_under(key, everything)))
+                truths.append((truth, False))
             else:
                 why = f"The call has no result of {source.tool}."
                 truth = _lacking(mapping, f"tool {source.tool}", "fetch_failed", why, "test")
                 truths.append((truth, call.tools_complete and not made))
     return truths
+
+
+def _values_under(key: str, data: Any, within: str = "") -> Iterator[Any]:
+    if isinstance(data, dict):
+        for name, value in data.items():
+            yield from _values_under(key, value, name)
+    elif isinstance(data, list):
+        for value in data:
+            yield from _values_under(key, value, within)
+    elif within == key and isinstance(data, str | int | float):
+        yield data
 
 
 def _parsed(result: Any) -> Any:

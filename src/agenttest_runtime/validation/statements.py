@@ -4,6 +4,7 @@ A value that equals the truth agrees. One that differs contradicts it only in a 
 fact's name, the value and nothing else of weight. Any other value that could be the fact's is left over.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from agenttest_runtime.conversation.call import Call
@@ -78,13 +79,20 @@ def _place_value(place: _Place, mention: Mention, facts: list[Fact]) -> None:
         equal = [fact for fact in equal if fact in named or fact in in_question]
     if equal:
         # With several values in a clause, code cannot tell which is whose.
-        clear = place.said.isdisjoint(words.NEGATIONS) and (alone or len(named) < 2)
+        clear = place.said.isdisjoint(words.NEGATIONS) and (alone or len(named) < 2) and not _excludes(place, mention)
         place.found += [(fact, True if clear else None, mention.text) for fact in equal]
     elif len(named) == 1 and alone and place.plain(named[0]) and not _bounds(place, mention):
-        place.found.append((named[0], named[0].agrees(mention), mention.text))
+        agrees = None if named[0].may_be_anothers(mention) else named[0].agrees(mention)
+        place.found.append((named[0], agrees, mention.text))
     else:
         unnamed = [fact for fact in possible if _may_concern(fact, mention, everyday) or fact in in_question]
         place.found += [(fact, None, mention.text) for fact in named or unnamed]
+
+
+def _excludes(place: _Place, mention: Mention) -> bool:
+    """A total of "over $50" is not $50, and a parcel that comes "after March 21" does not come on it."""
+    beyond = rf"\b(?:over|under|above|below|before|after) (?:the |\w+day,? )?{re.escape(mention.text)}"
+    return mention.kind != "code" and bool(re.search(beyond, place.clause.text, re.IGNORECASE))
 
 
 def _bounds(place: _Place, mention: Mention) -> bool:

@@ -44,7 +44,9 @@ FILLER = stems(
 """A clause with nothing else but a fact's own words and a value states that value of that fact."""
 
 NEGATIONS = stems("not no never nor neither without instead rather than")
-HEDGES = stems("about around roughly approximately nearly almost over under least most up between from before after by")
+HEDGES = stems(
+    "about around roughly approximately nearly almost over under above below least most up between from before after by"
+)
 NOT_YET = stems("will would should be once when if until before soon")
 DOUBTS = NOT_YET | stems("may might maybe partly partially almost either or")
 ASSERTS = stems("is are was were has have will should costs comes arrives")
