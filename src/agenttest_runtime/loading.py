@@ -1,4 +1,4 @@
-"""Importing large libraries quickly."""
+"""Loading large libraries and files quickly."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collecting() -> Iterator[None]:
-    """Imports make many objects and no garbage, so the collector only slows them, by about a fifth."""
+    """Loading makes many objects and no garbage, so the collector only slows it, by a fifth or more."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -89,6 +89,8 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
         (CLEAN + "checks: []\n", "t.yaml:14: the key 'checks' appears twice"),
         (CLEAN.replace("text: 007", "regex: '(?=a)'"), "RE2 cannot read this"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("- no", "- Café order #4821"), "t.yaml:5: YAML drops what follows"),
+        (CLEAN.replace("n: 7", "n: 7,000"), "t.yaml:11: '000' has no value"),
         ("", "is empty"),
         ("- a list", "should be a mapping"),
         ("a: " + "[" * 100_000, "t.yaml:1: .*nest"),

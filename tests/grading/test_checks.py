@@ -39,6 +39,8 @@ CALL = Call(
         ("calls_tool", {"tool": "find", "times": 3}, "failed", "incomplete"),
         ("never_calls_tool", {"tool": "refund"}, "passed", "incomplete"),
         ("never_calls_tool", {"tool": "book"}, "failed", "failed"),
+        ("never_calls_tool", {"tool": "book", "arguments": {"slot": {"hour": "10"}}}, "failed", "failed"),
+        ("reply_contains", {"text": "wel\u200bco\u00adme", "none": True}, "failed", "failed"),
         ("calls_tools_in_order", {"tools": ["find", "find"]}, "passed", "passed"),
         ("calls_tools_in_order", {"tools": ["book", "find", "book"]}, "failed", "incomplete"),
         ("ends_with_disposition", {"disposition": "booked"}, "passed", "passed"),

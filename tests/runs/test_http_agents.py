@@ -1,10 +1,14 @@
 import asyncio
+import json
 import socket
+from urllib.parse import quote, quote_plus
 
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 
 from tests.support.agents import SAYS_OK, deploy, ok, only_call
+
+NEVER_SAYS = {"type": "reply_contains", "none": True}
 
 
 def spoken(call):
@@ -117,6 +121,9 @@ def test_a_missing_key_is_named(folder, sdk, model, said):
         ({}, {"checks": SAYS_OK, "tools": {"book": {"response": {}}}}, "invalid"),
         ({"live_tools": True}, {"checks": SAYS_OK, "tools": {"book": {"response": {}}}}, "passed"),
         ({}, {}, "invalid"),
+        ({}, {"script": [{"hang_up": True}], "checks": [NEVER_SAYS | {"text": "refund"}]}, "invalid"),
+        ({}, {"variables": {"x": "OK"}, "checks": [NEVER_SAYS | {"text": "{{vars.x}}"}]}, "invalid"),
+        ({}, {"checks": [NEVER_SAYS | {"text": "{{profil.name}}"}]}, "invalid"),
     ],
 )
 def test_what_cannot_be_seen_or_stubbed_never_passes(folder, sdk, serve, connection, test, status):
@@ -135,6 +142,12 @@ def test_a_secret_goes_only_to_its_hosts_and_is_never_stored(folder, serve, monk
     folder.configure(secrets={"TOKEN": ["127.0.0.1"]})
     assert (folder.cli("run", "clinic").returncode, seen) == (0, ["hunter2-hunter2"])
     assert not any(b"hunter2" in file.read_bytes() for file in (folder.root / ".agenttest").glob("*.db*"))
+
+
+@pytest.mark.parametrize("escape", [str, quote, quote_plus, lambda text: quote(text, safe=""), json.dumps])
+def test_a_secret_is_masked_however_it_was_escaped(sdk, escape):
+    sdk.runtime.secrets.hide(secret := 's3cr3t/Va+lue"Z9x=', "KEY")
+    assert sdk.runtime.secrets.mask(escape(secret)).strip('"') == "[secret KEY]"
 
 
 def test_a_private_host_must_be_listed(folder, sdk, serve):

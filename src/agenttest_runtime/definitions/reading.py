@@ -1,5 +1,6 @@
 """YAML to models, with errors that give the file, the line and the next step."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from agenttest_runtime.errors import DefinitionError, shorten
 MAX_BYTES = 4_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 64
+_LINE_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
+_NUMBER_SIGN = re.compile(r" #[A-Z-]{0,6}[0-9]")  # as in `My order is #4821`
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -20,9 +23,10 @@ M = TypeVar("M", bound=BaseModel)
 class _Open:
     """A list or mapping whose end has not been read yet."""
 
-    __slots__ = ("anchor", "items", "key", "size_before")
+    __slots__ = ("anchor", "in_braces", "items", "key", "size_before")
 
-    def __init__(self, items: Any, anchor: str | None, size_before: tuple[int, int]) -> None:
+    def __init__(self, items: Any, anchor: str | None, size_before: tuple[int, int], in_braces: bool = False) -> None:
+        self.in_braces = in_braces
         self.items, self.anchor, self.size_before = items, anchor, size_before
         self.key: Any = None
 
@@ -36,6 +40,8 @@ class _Open:
                 raise _problem(event, f"the key '{shorten(value, 60)}' appears twice. Keep one")
             self.key = str(value)
         else:
+            if self.in_braces and isinstance(value, Plain) and not value:  # as in {amount: 1,000}
+                raise _problem(event, f"'{shorten(self.key, 60)}' has no value. Put text that holds a comma in quotes")
             self.items[self.key] = None if isinstance(value, Plain) and value in ("", "null") else value
             self.key = None
 
@@ -63,6 +69,8 @@ def _build(text: bytes | str) -> Any:
     stack = [documents]
     anchors: dict[str, tuple[Any, int, int]] = {}
     values = characters = 0
+    source = text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace")
+    lines = _LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else None
     event: Any
     for event in yaml.parse(text, yaml.CSafeLoader):
         kind = type(event)
@@ -72,11 +80,18 @@ def _build(text: bytes | str) -> Any:
             if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
                 raise _problem(event, "text that starts with '!' needs quotes")
             value = event.value if event.style or event.tag == "tag:yaml.org,2002:str" else Plain(event.value)
+            if (
+                lines
+                and value
+                and not event.style
+                and _NUMBER_SIGN.match(lines[event.end_mark.line], event.end_mark.column)
+            ):
+                raise _problem(event, "YAML drops what follows ' #'. Put the text in quotes, or a space after the #")
             values, characters = values + 1, characters + len(value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             if len(stack) > MAX_DEPTH:
                 raise _problem(event, f"this nests deeper than {MAX_DEPTH} levels. Flatten it")
-            stack.append(_Open({} if kind is yaml.MappingStartEvent else [], anchor, before))
+            stack.append(_Open({} if kind is yaml.MappingStartEvent else [], anchor, before, event.flow_style))
             values += 1
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
@@ -151,7 +166,7 @@ def _sentence(detail: ErrorDetails) -> str:
         "missing": "This is required. Add it",
         "model_type": "This should be a mapping of keys to values",
         "dict_type": "This should be a mapping of keys to values",
-        "list_type": "This should be a list: start each item with '- '",
+        "list_type": "This should be a list, such as [a, b]",
         "string_type": "This should be text. Put it in quotes",
     }.get(detail["type"], detail["msg"].removeprefix("Value error, ").replace(" after validation", ""))
     return message if message.endswith((".", "?")) else message + "."

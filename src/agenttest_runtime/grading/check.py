@@ -2,12 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.base import Model
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 from agenttest_runtime.registry import Registry
+from agenttest_runtime.templates import as_text
 
 if TYPE_CHECKING:
     from agenttest_runtime.definitions.kinds.agent import Agent
@@ -62,10 +64,21 @@ def last_reply(call: Call) -> list[Evidence]:
     return [Evidence(turn=index, at_ms=turn.start_ms) for index, turn in call.said_by("agent")[-1:]]
 
 
-def includes(actual: Any, expected: Any) -> bool:
-    """Whether `actual` has all of `expected`, at every depth. Lists match item by item."""
+def includes(actual: Any, expected: Any, as_text_too: bool = False) -> bool:
+    """Whether `actual` has all of `expected`, at every depth. Lists match item by item.
+
+    With `as_text_too`, a number or a boolean also matches its own text.
+    """
     if isinstance(expected, dict):
-        return isinstance(actual, dict) and all(k in actual and includes(actual[k], v) for k, v in expected.items())
+        return isinstance(actual, dict) and all(
+            k in actual and includes(actual[k], v, as_text_too) for k, v in expected.items()
+        )
     if isinstance(expected, list):
-        return isinstance(actual, list) and len(actual) == len(expected) and all(map(includes, actual, expected))
+        return (
+            isinstance(actual, list)
+            and len(actual) == len(expected)
+            and all(map(includes, actual, expected, repeat(as_text_too)))
+        )
+    if as_text_too and isinstance(actual, str) != isinstance(expected, str):
+        return as_text(actual) == as_text(expected)
     return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)

@@ -8,7 +8,7 @@ from agenttest_runtime.conversation.call import Call, Speaker
 from agenttest_runtime.conversation.transcript import describe, fenced, tool_row
 from agenttest_runtime.grading.results import Evidence
 
-_TYPOGRAPHY = str.maketrans("‘’“”–—‑", "''\"\"---")
+_TYPOGRAPHY = str.maketrans("‘’“”–—‑", "''\"\"---", "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff")
 _LABEL = re.compile(r"^(agent|caller|tool): ")
 
 

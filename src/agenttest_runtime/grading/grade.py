@@ -45,6 +45,8 @@ async def grade_call(call: Call, case: "Case", scope: "Scope") -> Grade:
             )
     if call.trouble:
         grade.outcomes = []
+    elif not call.turns and call.channel == "chat" and call.end_reason == "caller_hangup":
+        grade.outcomes = []  # nothing was said, so nothing was tested
     elif call.turns and not call.said_by("agent") and not call.tool_calls:
         # Saying nothing satisfies every "never" and "within".
         grade.outcomes.append(failed("The agent never replied.").model_copy(update={"name": "The agent replies"}))

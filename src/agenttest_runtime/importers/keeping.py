@@ -1,7 +1,6 @@
 """One import of calls: score what is new, store it, and account for everything else."""
 
 import asyncio
-import gc
 import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +21,7 @@ from agenttest_runtime.importers.building import Unfinished, Unreadable
 from agenttest_runtime.importers.files import read_calls, skipping
 from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
 from agenttest_runtime.importers.recordings import identity_of, take_in
+from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.metrics.scoring import grade_computed, score_call
 from agenttest_runtime.metrics.selection import select as select_metrics
 from agenttest_runtime.runtime import Runtime
@@ -48,7 +48,7 @@ class CallImport:
         self._selection = select_metrics(self._runtime.workspace, agent, None)
 
     async def from_files(self, paths: Sequence[Path], agent_speaker: str | None) -> None:
-        with _collector_paused():
+        with without_collecting():
             await self._keep_all(read_calls(paths, agent_speaker, self._skip))
 
     async def from_recordings(self, jobs: list[FileJob]) -> None:
@@ -159,15 +159,3 @@ def _stored_ids(database: Database, agent: str, external_ids: list[str]) -> dict
     with database.reading() as connection:
         rows = connection.execute(select(c.external_id, c.id).where(c.agent == agent, c.external_id.in_(external_ids)))
         return {row.external_id: row.id for row in rows}
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large export is millions of objects, none in a cycle, which the collector would walk again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

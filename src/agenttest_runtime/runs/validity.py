@@ -1,12 +1,14 @@
 """Why a test cannot run on an agent or a connection. Saving a test and running it apply the same rules."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from agenttest_runtime.definitions.bundle import Bundle
 from agenttest_runtime.definitions.catalogue import UNSTUBBABLE, catalogue, has_mcp_servers
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.errors import DefinitionError, nearest, spelling
 from agenttest_runtime.runs.job import Case
+from agenttest_runtime.templates import names_in
 
 _SETTINGS = {"keypad": "capture_dtmf", "keypadcapture": "capture_dtmf", "transfers": "transfer_to_external"}
 _MISSING = {
@@ -29,7 +31,17 @@ def case_problems(case: Case) -> list[str]:
     problems = [*agent_problems(test, case.bundle, case.connection.type != "prompt"), *_connection_problems(case)]
     if not (test.checks or test.criteria or test.gate or test.validation):
         problems.append("The test has nothing that could fail. Add a check or a criterion.")
-    return problems
+    return [*problems, *_unfilled(test)]
+
+
+def _unfilled(test: Test) -> Iterator[str]:
+    """Braces in a check are text. These were surely meant to be filled, and `none: true` would pass on them."""
+    for name in sorted(names_in([[check.dump() for check in test.checks], test.criteria])):
+        prefix, dot, key = name.partition(".")
+        if prefix == "vars" and key in test.variables:
+            yield f"A check or criterion cannot use {{{{{name}}}}}. Write the value, or use a profile."
+        elif dot and prefix != "profile" and get_close_matches(prefix.lower(), ["profile"], cutoff=0.8):
+            yield f"Nothing fills {{{{{name}}}}}. Did you mean {{{{profile.{key}}}}}?"
 
 
 def tools_named(test: Test) -> list[str]:

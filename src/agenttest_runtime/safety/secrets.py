@@ -41,7 +41,14 @@ class Secrets:
         value = value.strip()
         if len(value) >= SHORTEST_MASKED and value not in self._masks:
             escaped = json.dumps(value)[1:-1]
-            forms = {value, quote(value, safe=""), quote_plus(value), escaped, escaped.replace("/", "\\/")}
+            forms = {
+                value,
+                quote(value),
+                quote(value, safe=""),
+                quote_plus(value),
+                escaped,
+                escaped.replace("/", "\\/"),
+            }
             masks = self._masks | dict.fromkeys(forms, f"[secret {name}]")
             self._masks = dict(sorted(masks.items(), key=lambda mask: -len(mask[0])))
 

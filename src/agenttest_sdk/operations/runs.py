@@ -9,7 +9,7 @@ from pydantic import Field
 from agenttest_runtime.errors import AgentTestError, DefinitionError
 from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.record import Record
-from agenttest_runtime.runs.summary import RunInfo, RunSummary, Summariser, info_of, summarise
+from agenttest_runtime.runs.summary import RunInfo, RunStatus, RunSummary, Summariser, info_of, summarise
 from agenttest_sdk.operation import CHANGES, REACHES_OUT, READS, Operations, operation
 from agenttest_sdk.operations.tests import Version
 from agenttest_sdk.surface import Cursor, Limit, Wait, offset_of, one_page, patience, surface
@@ -30,7 +30,7 @@ class RunOperations(Operations):
         self,
         agent: str,
         suite: str | None = None,
-        tests: Annotated[list[str] | None, Field(description="Test ids.")] = None,
+        tests: Annotated[list[str] | None, Field(min_length=1, description="Test ids.")] = None,
         via: Annotated[str | None, Field(description="A connection's name, or `prompt`. By default the first.")] = None,
         version: Version = None,
         build: Annotated[
@@ -125,7 +125,7 @@ class RunOperations(Operations):
     async def list_runs(
         self,
         agent: str | None = None,
-        status: str | None = None,
+        status: RunStatus | None = None,
         suite: str | None = None,
         version: str | None = None,
         build: str | None = None,

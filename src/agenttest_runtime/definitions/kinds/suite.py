@@ -1,6 +1,8 @@
 """A suite: a named selection of tests, and the variants to run them in."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from agenttest_runtime.definitions.base import KINDS, Definition
 from agenttest_runtime.definitions.kinds.test import Names
@@ -24,3 +26,9 @@ class Suite(Definition):
     metrics: Names = Field([], description="Metrics to report beside the default ones, custom metrics included.")
     gate: Names = Field([], description="Metrics that count toward the verdict, or 'default'.")
     metric_set: str | None = Field(None, description="The named set of metric settings to use.")
+
+    @model_validator(mode="after")
+    def _selects_something(self) -> Self:
+        if self.model_fields_set & {"tests", "tags"} and not (self.tests or self.tags):
+            raise ValueError("The suite lists nothing. Name tests or tags, or leave both keys out to run every test")
+        return self

@@ -33,10 +33,12 @@ class _ToolCheck(Check):
     def _wanted(self) -> str:
         return f"{self.tool} with {shorten(as_text(self.arguments))}" if self.arguments else self.tool
 
-    def _calls(self, call: Call) -> tuple[list[int], list[int]]:
+    def _calls(self, call: Call, as_text_too: bool = False) -> tuple[list[int], list[int]]:
         """The calls of the tool, and those of them whose arguments match."""
         named = [index for index, made in enumerate(call.tool_calls) if made.name == self.tool]
-        return named, [index for index in named if includes(call.tool_calls[index].arguments, self.arguments)]
+        return named, [
+            index for index in named if includes(call.tool_calls[index].arguments, self.arguments, as_text_too)
+        ]
 
 
 @CHECKS.register("calls_tool")
@@ -76,7 +78,7 @@ class NeverCallsTool(_ToolCheck):
         return f"Never calls {self._wanted}"
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
-        if matching := self._calls(call)[1]:
+        if matching := self._calls(call, as_text_too=True)[1]:
             return failed(f"The agent called {self._wanted}, which it must not.", *_pointing_at(call, matching))
         return (
             passed(f"The agent never called {self._wanted}.")
