@@ -93,7 +93,7 @@ def _opened(source: Path | bytes) -> Iterator[tuple[InputContainer, int | None]]
         headerless = HEADERLESS.get(Path(name).suffix.lower())
         options = {"sample_rate": "8000"} if headerless else {"format_whitelist": FORMATS}
         try:
-            container = av.open(file, "r", headerless, options, metadata_errors="replace")
+            container = av.open(file, "r", headerless, options)
         except (av.FFmpegError, OSError, ValueError):
             raise _not_audio(name) from None
         with container:
