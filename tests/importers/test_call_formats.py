@@ -230,6 +230,8 @@ def test_labelled_text(read, text, times):
     [
         'Call ID,Speaker,Text\n1,Agent,"{0}"\n2,Caller,Hi\n1,Caller,"{1}"\n\n1,Agent,{2}\n',
         "\ufeffconversation_id;role;content\r\n1;bot;{0}\r\n1;user;{1}\r\n;;\r\n1;bot;{2}\r\n2;user;Hi",
+        '\nConversationId,Role,Text\nA,Agent,"{0}"\n,Caller,"{1}"\n,Agent,{2}\nB,Caller,Hi\n',
+        'id,chat_id,role,text\n1,7,bot,"{0}"\n2,7,user,"{1}"\n3,7,bot,{2}\n4,8,user,Hi\n',
         'Call ID,Cost,Transcript\n1,0.1,"Agent: {0}\nUser: {1}\nAgent: {2}"\n2,0.1,User: Hi',
     ],
 )
@@ -243,7 +245,8 @@ def test_spreadsheets(read, table):
     [
         ("Calls in May\nspeaker,text", "it starts: Calls in May"),
         ("speaker,text\nagent,Hello, you", "more cells than columns on line 2"),
-        ('speaker,text\nagent,"Hello', "not valid CSV"),
+        ('speaker,text\nagent,"Hello\ncaller,Hi\nagent,Bye', "not valid CSV in the row at line 2"),
+        ("case_id,speaker,text\n1,agent,a\n1,caller,b\n2,agent,c", "may tell its conversations apart"),
         ("speaker,text\n", "no rows"),
     ],
 )
@@ -255,6 +258,22 @@ def test_an_unclear_spreadsheet_is_refused(read, table, names):
 def test_a_colon_inside_a_turn_starts_no_turn():
     turns = read_labelled("Caller: What do I owe?\nAgent: Here it is.\nTotal: $40\nDue at 10:30", "call.txt")
     assert said(turns) == [("caller", "What do I owe?"), ("agent", "Here it is.\nTotal: $40\nDue at 10:30")]
+
+
+def test_a_long_transcript_fits_in_a_cell(read):
+    (call,) = read('transcript\n"' + "Agent: Hello there\nUser: Hi\n" * 6000 + '"', "calls.csv")
+    assert len(call.turns) == 12_000
+
+
+def test_a_second_agent_is_the_agent():
+    turns = read_labelled("Agent: Hello\nCaller: Billing\nAgent 2: Billing here", "call.txt")
+    assert [turn.speaker for turn in turns] == ["agent", "caller", "agent"]
+
+
+@pytest.mark.parametrize("rest", ["Supervisor: Yes?", "Maria: Yes?\nCaller: A refund\nMaria: Done"])
+def test_a_third_speakers_words_are_not_given_to_the_caller(rest):
+    with pytest.raises(AgentTestError, match="third speaker"):
+        read_labelled(f"Agent: Hello\nCaller: Your boss, please\n{rest}", "call.txt")
 
 
 def test_names_are_never_guessed():

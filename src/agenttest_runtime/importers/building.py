@@ -115,7 +115,7 @@ class CallBuilder:
             self._lost_a_tool = True
             if not isinstance(name := first_of(item | part(item, "function"), "name", "tool_name"), str):
                 return None
-            made = ToolCall(name=name, error="Its arguments were not a JSON object.")
+            made = ToolCall(name=name, arguments_seen=False, error="Its arguments were not a JSON object.")
         made.turn, made.at_ms = len(self.call.turns), at_ms
         self.call.tool_calls.append(made)
         self._waiting.setdefault(key, []).append(made)

@@ -1,6 +1,7 @@
 """Transcripts in plain text: `Agent: ...` lines with or without times, WebVTT, SRT and STM."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 from agenttest_runtime.conversation.call import Speaker, Turn
@@ -20,6 +21,11 @@ _VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^>]{1,40})>")
 _STM = re.compile(r"\S+ \S+ (\S+) (\d+\.\d+) (\d+\.\d+) (?:<[^>]*> )?(.*)")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|\ufeff")
 _NOT_SPOKEN = ("system", "tool")
+_THIRD = "seems to have a third speaker, {}. Label those turns Agent: or Caller:, or take them out."
+_SOMEONE = re.compile(
+    r"(?i)(?:\w+ )?(?:supervisor|manager|specialist|interpreter|ivr|speaker|nurse|doctor|technician|agent"
+    r"|representative)(?: ?\d+)?"
+)
 
 
 @dataclass
@@ -42,6 +48,7 @@ def add_labelled(builder: CallBuilder, text: str, agent_speaker: str | None = No
     matches = [_LINE.fullmatch(line) for line, _ in lines]
     speakers = _speakers([match["label"] for match in matches if match], agent_speaker)
     said: list[_Said] = []
+    within_callers: Counter[str] = Counter()
     for (line, cue), match in zip(lines, matches, strict=True):
         if match and match["label"] in speakers:
             after = match["after"] if re.fullmatch(_SPAN, match["after"] or "") else None
@@ -51,6 +58,11 @@ def add_labelled(builder: CallBuilder, text: str, agent_speaker: str | None = No
             said.append(_Said(said[-1].speaker, cue, [line]))
         elif said:
             said[-1].lines.append(line)
+            if match and said[-1].speaker == "caller":
+                within_callers[match["label"]] += 1
+    for label, times_seen in within_callers.most_common(1):
+        if times_seen > 1:
+            raise Unreadable(_THIRD.format(label))
     for each in said:
         start, end, *_ = [*map(_ms, re.findall(_TIME, each.times or "")), None, None]
         if each.speaker:
@@ -74,11 +86,17 @@ def _plain_lines(text: str) -> list[tuple[str, str | None]]:
 
 def _speakers(labels: list[str], agent_speaker: str | None) -> dict[str, Speaker | None]:
     """Who each label is. A label that is left out, such as `Total:`, is part of what someone said."""
-    known: dict[str, Speaker | None] = {label: who for label in set(labels) if (who := speaker_of(label))}
+    numbered = {label: who for label in set(labels) if (who := speaker_of(label.rstrip("0123456789 ")))}
+    both_sides = len(set(numbered.values())) == 2  # else Agent 1 may be talking to Agent 2
+    known: dict[str, Speaker | None] = {
+        label: who for label, who in numbered.items() if both_sides or speaker_of(label)
+    }
     known |= {label: "agent" for label in set(labels) if label.casefold() == (agent_speaker or "").casefold()}
     silent = {label: None for label in labels if label.casefold() in _NOT_SPOKEN}
     others = [label for label in dict.fromkeys(labels) if label not in known and label not in silent]
     sides = set(known.values())
+    if len(sides) == 2 and (third := next(filter(_SOMEONE.fullmatch, others), None)):
+        raise Unreadable(_THIRD.format(third))
     if len(sides) == 2 or (sides and not others):
         return known | silent
     if sides:

@@ -106,7 +106,7 @@ def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | N
 
 def _add_call(builder: CallBuilder, item: Entry) -> None:
     key = first_of(item, "call_id", "id", "name", "tool_name") or part(item, "function").get("name")
-    builder.calls({"arguments": item["params"], **item} if "params" in item else item, key)
+    builder.calls(item, key)
 
 
 def _add_result(builder: CallBuilder, item: Entry) -> None:
