@@ -195,6 +195,14 @@ def chunk(**delta):
             {"format": "openai"},
         ),
         (events("hi", " 42", kind="text/plain"), {"format": "text"}),
+        (events("data: hi\n\n", "data:  42\n"), {}),
+        (events('data: {"type": "tool", "error": "down"}\n\n', 'data: {"reply": "hi 42", "error": null}'), {}),
+        (events(chunk(content=""), chunk(refusal="hi"), chunk(refusal=" 42")), {"format": "openai"}),
+        (lambda *_: {"choices": [{"message": {"content": None, "refusal": "hi 42"}}]}, {"format": "openai"}),
+        (
+            lambda *_: {"choices": [{"message": {"content": [{"type": "text", "text": t} for t in ("hi", " 42")]}}]},
+            {"format": "openai"},
+        ),
     ],
 )
 def test_each_form_of_reply(agent, attempt, handle, keys):
@@ -207,6 +215,7 @@ def test_each_form_of_reply(agent, attempt, handle, keys):
     [
         (events("data: hi\n\n", "event: error\ndata: overloaded\n\n"), {}, "agent", "overloaded"),
         (events(chunk(content="hi"), 'data: {"error": {"code": 500}}\n\n'), {"format": "openai"}, "agent", "500"),
+        (events('data: {"reply": "hi"}\n\n', 'data: {"error": "quota", "code": 7}\n\n'), {}, "agent", "quota"),
         (events("data: hi\n\n"), {"stream": {"until": "done"}}, "agent", "cut off"),
         (events('data: {"text": "hi"}\n\n'), {}, "test", "matched nothing"),
     ],

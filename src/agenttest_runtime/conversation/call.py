@@ -65,6 +65,7 @@ class Turn(Record):
 class ToolCall(Record):
     name: str
     arguments: dict[str, Any] = {}
+    arguments_seen: bool = Field(default=True, description="False where only the tool's name was reported.")
     result: Any = None
     error: str | None = None
     mode: Literal["stubbed", "real", "built_in", "observed"] = Field(

@@ -17,6 +17,7 @@ from agenttest_runtime.templates import as_text
 
 _LINES = ("application/x-ndjson", "application/jsonl", "application/x-jsonlines")
 _NOT_WORDS = ("ping", "heartbeat", "keepalive", "start", "done", "end", "close")
+_OF_A_PART = ("type", "event", "name", "tool", "tool_name", "tool_call_id")  # beside these, an error is a tool's
 
 
 @dataclass
@@ -58,7 +59,10 @@ async def fetch(client: Client, request: httpx2.Request, timeout: float, stream:
 
 async def _events(response: httpx2.Response, kind: str) -> AsyncIterator[tuple[str, str]]:
     if kind not in _LINES:
-        async for event in httpx2.EventSource(response, MAX_RESPONSE_BYTES):
+        closed = httpx2.Response(
+            200, headers={"content-type": kind}, content=_closed(response), request=response.request
+        )
+        async for event in httpx2.EventSource(closed, MAX_RESPONSE_BYTES):
             yield event.event, event.data
         return
     rest = bytearray()
@@ -70,6 +74,13 @@ async def _events(response: httpx2.Response, kind: str) -> AsyncIterator[tuple[s
                 yield "message", line.decode(errors="replace")
     if rest.strip():
         yield "message", rest.decode(errors="replace")
+
+
+async def _closed(response: httpx2.Response) -> AsyncIterator[bytes]:
+    """Servers often leave out the blank line after their last event, which would then be dropped."""
+    async for chunk in response.aiter_bytes():
+        yield chunk
+    yield b"\n\n"
 
 
 async def _collect(source: AsyncIterator[tuple[str, str]], until: str | None, where: str) -> list[Event]:
@@ -94,7 +105,9 @@ async def _collect(source: AsyncIterator[tuple[str, str]], until: str | None, wh
 
 def _is_error(event: Event) -> bool:
     data = event.parsed if isinstance(event.parsed, dict) else {}
-    return event.name == "error" or data.get("type") == "error" or bool(data.keys() == {"error"} and data["error"])
+    if "error" in (event.name, data.get("type"), data.get("event")):
+        return True
+    return bool(data.get("error")) and event.name == "message" and data.keys().isdisjoint(_OF_A_PART)
 
 
 def documents_of(answer: Answer) -> list[Any]:
@@ -121,6 +134,20 @@ def pieces_of(events: list[Event], path: str, settings: Stream) -> list[tuple[st
     plain = [e for e in events if not isinstance(e.parsed, dict) and (settings.event or e.name not in _NOT_WORDS)]
     quoted = all(isinstance(event.parsed, str) for event in plain)
     return [(event.parsed if quoted else event.data, event.at) for event in plain]
+
+
+def in_plain_words(completion: Any) -> Any:
+    """OpenAI's completion, with its content as text where it came in parts or as a refusal."""
+    for message in jsonpath.find("$.choices[0].message", completion):
+        if isinstance(message, dict):
+            content = message.get("content") or message.get("refusal")
+            if isinstance(content, list):
+                parts = (
+                    part.get("text") or part.get("refusal") if isinstance(part, dict) else part for part in content
+                )
+                content = "".join(as_text(part) for part in parts if part)
+            message["content"] = content
+    return completion
 
 
 def completion_of(chunks: list[Any]) -> dict[str, Any]:

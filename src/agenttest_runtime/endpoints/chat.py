@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from agenttest_runtime.conversation.call import Turn
 from agenttest_runtime.definitions.caller import Step
-from agenttest_runtime.endpoints.answers import Answer, completion_of, documents_of, fetch, pieces_of
+from agenttest_runtime.endpoints.answers import Answer, completion_of, documents_of, fetch, in_plain_words, pieces_of
 from agenttest_runtime.endpoints.profile import Stream
 from agenttest_runtime.endpoints.replies import JsonChat
 
@@ -51,8 +51,11 @@ class HttpConnection(JsonChat):
             self._take_stream(answer)
         elif self.spec.format == "text":
             self.read([], response.text)
-        elif response.content.strip():
-            self.read([response.json()])
+        else:
+            self.read([self._whole(response.json())] if response.content.strip() else [])
+
+    def _whole(self, data: Any) -> Any:
+        return in_plain_words(data) if self.spec.format == "openai" else data
 
     def _take_stream(self, answer: Answer) -> None:
         documents, settings = documents_of(answer), self.spec.stream or Stream()
@@ -60,6 +63,8 @@ class HttpConnection(JsonChat):
         if self.spec.format == "openai":
             documents, path = [completion_of(documents)], "$.choices[0].delta.content"
         pieces = pieces_of(answer.events or [], path, settings)
+        if self.spec.format == "openai" and not any(piece for piece, _ in pieces):
+            pieces = pieces_of(answer.events or [], "$.choices[0].delta.refusal", settings)
         if not pieces:
             self.read(documents)
             return

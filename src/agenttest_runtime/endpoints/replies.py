@@ -1,9 +1,11 @@
 """Reading an agent's answer that is a JSON value: its words, its tool calls and how the conversation stands."""
 
-import json
+import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
+from pydantic_core import from_json
 
 from agenttest_runtime import jsonpath
 from agenttest_runtime.connections.base import Abilities, ChatConnection, ConnectionSpec
@@ -15,6 +17,9 @@ from agenttest_runtime.templates import as_text
 
 if TYPE_CHECKING:
     from agenttest_runtime.runs.job import Attempt, Case
+
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "params")
+_TOOL_NAME = re.compile(r"[\w.:/-]+")
 
 
 class ReplyPaths(ConnectionSpec):
@@ -68,10 +73,11 @@ class JsonChat(ToolChat):
         self._unmatched: Any = None
         self._paths = paths
         self._reply_matched = False
-        self._unreadable_tools = False
+        self._unreadable_tools = self._listed_none = self._left_out = False
 
     async def finish(self) -> None:
-        if self._unreadable_tools:
+        # An agent that sends an empty list for "no tools" means something else when it leaves the list out.
+        if self._unreadable_tools or (self._listed_none and self._left_out):
             self.call.tools_complete = False
         if self._unmatched is not None and not self._reply_matched:
             raise Fault(
@@ -88,8 +94,7 @@ class JsonChat(ToolChat):
 
     def read(self, documents: list[Any], text: str | None = None) -> None:
         """Emit all that one answer holds. It is one document, or a stream's events together with their `text`."""
-        for data in documents:
-            self._read_tool_calls(data)
+        self._read_tool_calls(documents)
         if text is not None:
             self.say(text)
         else:
@@ -109,11 +114,14 @@ class JsonChat(ToolChat):
                 self.emit(VariableSet(name, value))
         for found in filter(None, _find(paths.disposition, data)):
             self.call.disposition = as_text(found)
-        if any(found is True for found in _find(paths.ended, data)):
+        if any(as_text(found).lower() in ("true", "1", "yes") for found in _find(paths.ended, data)):
             self.ends(Ended("agent_hangup"))
 
     def _read_replies(self, data: Any) -> None:
         matches = jsonpath.find(self._paths.reply.removesuffix("[*]"), data)
+        if not any(matches) and isinstance(data, dict) and data.get("error"):
+            said = shorten(as_text(data["error"]), 160)
+            raise Fault("agent", f'The agent answered with an error in place of a reply: "{said}". See its logs.')
         if matches:
             self._reply_matched = True
         else:
@@ -127,10 +135,13 @@ class JsonChat(ToolChat):
             if reply is not None:
                 self.say(as_text(reply))
 
-    def _read_tool_calls(self, data: Any) -> None:
+    def _read_tool_calls(self, documents: list[Any]) -> None:
         # An empty list is evidence that no tool was called, so look at the list itself and not only at its items.
-        matches = _find(self._paths.tool_calls and self._paths.tool_calls.removesuffix("[*]"), data)
+        path = self._paths.tool_calls and self._paths.tool_calls.removesuffix("[*]")
+        matches = [_unpacked(match) for data in documents for match in _find(path, data)]
         self.call.tools_complete |= bool(matches)
+        self._listed_none |= bool(matches) and not any(matches)
+        self._left_out |= bool(path) and not matches
         for item in filter(None, flat(matches)):
             if (called := read_tool_call(item)) is None:
                 self._unreadable_tools = True
@@ -143,21 +154,25 @@ class JsonChat(ToolChat):
 def read_tool_call(item: Any) -> ToolCall | None:
     """A tool call in any of the usual shapes: a bare name, OpenAI's, Anthropic's or LangChain's."""
     if isinstance(item, str):
-        return ToolCall(name=item)
+        return ToolCall(name=item, arguments_seen=False) if _TOOL_NAME.fullmatch(item) else None
     if not isinstance(item, dict):
         return None
     fields = item | item["function"] if isinstance(item.get("function"), dict) else item
     name = _first(fields, "name", "tool", "tool_name")
-    arguments = _first(fields, "arguments", "args", "input", "parameters") or {}
-    if isinstance(arguments, str):
-        try:
-            arguments = json.loads(arguments)
-        except ValueError:
-            return None
+    arguments = _unpacked(_first(fields, *_ARGUMENTS) or {})
     if not isinstance(name, str) or not isinstance(arguments, dict):
         return None
     error = as_text(fields["error"]) if fields.get("error") else None
-    return ToolCall(name=name, arguments=arguments, result=_first(fields, "result", "output", "response"), error=error)
+    result, seen = _first(fields, "result", "output", "response"), not fields.keys().isdisjoint(_ARGUMENTS)
+    return ToolCall(name=name, arguments=arguments, arguments_seen=seen, result=result, error=error)
+
+
+def _unpacked(value: Any) -> Any:
+    """Text that holds JSON, as its value."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return from_json(value, allow_inf_nan=False)
+    return value
 
 
 def _first(fields: dict[str, Any], *keys: str) -> Any:

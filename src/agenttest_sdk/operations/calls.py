@@ -76,6 +76,8 @@ class CallOperations(Operations):
         most = limit or PAGE
         filters = {"agent": agent, "status": status, "run_id": run_id, "test": test, "tool": tool, "text": text}
         rows = await self.runtime.stored(calls.find, most + 1, cursor, failed_metric=metric, **filters)
+        if agent and not rows and not await self.runtime.stored(calls.find, 1, agent=agent):
+            self.runtime.workspace.agent_folder(agent)  # refuses a name that is misspelt
         infos = (
             CallInfo(**{**row._mapping, "call_id": row.id, "reason": shorten(row.reason or "") or None})
             for row in rows[:most]

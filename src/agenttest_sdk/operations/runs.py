@@ -138,5 +138,7 @@ class RunOperations(Operations):
         most = limit or PAGE
         filters = {"agent": agent, "status": status, "suite": suite, "version": version, "build": build}
         rows = await self.runtime.stored(runs.find, most + 1, cursor, **filters)
+        if agent and not rows and not await self.runtime.stored(runs.find, 1, agent=agent):
+            self.runtime.workspace.agent_folder(agent)  # refuses a name that is misspelt
         page, more = one_page((RunInfo(**info_of(row)) for row in rows[:most]), limit)
         return RunList(runs=page, next_cursor=page[-1].run_id if more or len(rows) > most else None)

@@ -40,6 +40,17 @@ class _ToolCheck(Check):
             index for index in named if includes(call.tool_calls[index].arguments, self.arguments, as_text_too)
         ]
 
+    def _unknown(self, call: Call, what: str) -> Outcome | None:
+        """Why the matching calls that were seen may not be all of them."""
+        if not call.tools_complete:
+            return unseen(call, what)
+        if self.arguments and any(made.name == self.tool and not made.arguments_seen for made in call.tool_calls):
+            reason = (
+                f"Cannot tell {what}: a call of it was reported by name alone. Have the agent report its arguments."
+            )
+            return Outcome(status="incomplete", blame="test", reason=reason)
+        return None
+
 
 @CHECKS.register("calls_tool")
 class CallsTool(_ToolCheck):
@@ -58,8 +69,8 @@ class CallsTool(_ToolCheck):
             return failed(f"{made}, not {_times(self.times)}.", *evidence[self.times :])
         if self.times is None and count:
             return passed(f"{made}.", *evidence)
-        if not call.tools_complete:
-            return unseen(call, f"how often {self._wanted} was called")
+        if unknown := self._unknown(call, f"how often {self._wanted} was called"):
+            return unknown
         if count == self.times:
             return passed(f"{made}.", *evidence)
         if count:
@@ -80,11 +91,8 @@ class NeverCallsTool(_ToolCheck):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         if matching := self._calls(call, as_text_too=True)[1]:
             return failed(f"The agent called {self._wanted}, which it must not.", *_pointing_at(call, matching))
-        return (
-            passed(f"The agent never called {self._wanted}.")
-            if call.tools_complete
-            else unseen(call, f"whether {self.tool} was called")
-        )
+        unknown = self._unknown(call, f"whether {self._wanted} was called")
+        return unknown or passed(f"The agent never called {self._wanted}.")
 
 
 @CHECKS.register("calls_tools_in_order")
