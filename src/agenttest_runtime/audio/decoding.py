@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -46,8 +46,8 @@ class Decoded:
 def decode(source: Path | bytes) -> Decoded:
     """A recording as tracks, in memory that does not grow with its length."""
     with _opened(source) as (container, promised_ms):
-        stream = container.streams.audio[0]
-        rate, count = stream.rate, stream.channels
+        codec = container.streams.audio[0].cctx
+        rate, count = codec.rate, codec.channels
         decoded = Decoded(rate, [Track() for _ in range(count)], [[] for _ in range(count)], promised_ms)
         resamplers = [soxr.ResampleStream(rate, RATE, 1) for _ in range(count)]
         position = 0
@@ -69,7 +69,7 @@ def read_audio(source: Path | bytes, rate: int = RATE) -> Samples:
     """A short recording at `rate`, a row for each channel."""
     with _opened(source) as (container, _):
         channels = np.concatenate(list(_blocks(container, _name(source))), axis=1)
-        return np.stack([resample(channel, container.streams.audio[0].rate, rate) for channel in channels])
+        return np.stack([resample(channel, container.streams.audio[0].cctx.rate, rate) for channel in channels])
 
 
 def _name(source: Path | bytes) -> str:
@@ -97,13 +97,13 @@ def _opened(source: Path | bytes) -> Iterator[tuple[InputContainer, int | None]]
         except (av.FFmpegError, OSError, ValueError):
             raise _not_audio(name) from None
         with container:
-            if not container.streams.audio or not container.streams.audio[0].codec_context:
+            if not container.streams.audio or not container.streams.audio[0].cctx:
                 raise _not_audio(name)
-            stream = container.streams.audio[0]
-            if not stream.rate or not stream.channels:
+            codec = container.streams.audio[0].cctx
+            if not codec.rate or not codec.channels:
                 raise _not_audio(name)
-            if stream.channels > MAX_CHANNELS:
-                raise AgentTestError(f"{name} has {stream.channels} channels. Export the call's two sides alone.")
+            if codec.channels > MAX_CHANNELS:
+                raise AgentTestError(f"{name} has {codec.channels} channels. Export the call's two sides alone.")
             if (container.duration or 0) > MAX_HOURS * 3600 * av.time_base:
                 raise _too_long(name)
             yield container, _promised_ms(container, header)
@@ -124,9 +124,9 @@ def _promised_ms(container: InputContainer, header: bytes) -> int | None:
 
 def _blocks(container: InputContainer, name: str) -> Iterator[Samples]:
     """About five seconds at a time, a row for each channel."""
-    stream = container.streams.audio[0]
-    rate, count, total = stream.rate, stream.channels, 0
-    converter = av.AudioResampler("flt", stream.layout, rate, frame_size=5 * rate)
+    codec = container.streams.audio[0].cctx
+    rate, count, total = codec.rate, codec.channels, 0
+    converter = av.AudioResampler("flt", codec.layout, rate, frame_size=5 * rate)
     try:
         for frame in _frames(container):
             for converted in converter.resample(frame):
@@ -145,13 +145,16 @@ def _blocks(container: InputContainer, name: str) -> Iterator[Samples]:
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame | None]:
     stream = container.streams.audio[0]
-    for packet in container.demux(stream):
-        # Some encoders end on an empty packet, and a cut-off file ends on half of one.
-        if packet.size:
-            try:
-                yield from stream.decode(packet)
-            except av.InvalidDataError:
-                continue
+    reached = 0
+    try:
+        for packet in container.demux(stream):
+            reached = max(reached, (packet.pts or 0) + (packet.duration or 0))
+            if packet.size:
+                with suppress(av.InvalidDataError):  # a cut-off file ends on half a packet
+                    yield from stream.decode(packet)
+    except av.InvalidDataError:  # some encoders end on an empty one
+        if not (stream.duration and stream.time_base and (stream.duration - reached) * stream.time_base < 0.1):
+            raise
     yield from stream.decode(None)
     yield None
 
