@@ -14,6 +14,7 @@ from agenttest_runtime.speech.recognition import Heard, Recogniser
 SAME_TURN_MS = 2000
 SAME_PHRASE_MS = 1000
 BREATH_MS = 500
+ROUNDING_MS = 20  # a line's frame: an instant reply to a key can seem to start this much before it
 STRAY_MS = 600  # with no words in it, a sound as short as this was not speech
 
 
@@ -42,7 +43,9 @@ class AgentSide:
 def hear_agent(samples: Array, rate: int, callers: list[Turn], recogniser: Recogniser) -> AgentSide:
     """What the agent's channel holds. Only what was played is there, so only that is credited."""
     [channel] = survey([Track.of(samples, rate)])
-    breaks = sorted(turn.end_ms or 0 for turn in callers if turn.kind != "backchannel")
+    # A reply may start before the caller has quite finished. An agent that is cut in on may talk on for a while.
+    spoken = [turn for turn in callers if turn.kind != "backchannel"]
+    breaks = sorted((turn.end_ms if turn.kind == "interruption" else turn.start_ms) or 0 for turn in spoken)
     phrases = joined(channel.speech, SAME_PHRASE_MS, breaks)
     heard = {
         phrase: each
@@ -76,8 +79,8 @@ def set_turns(call: Call, turns: list[Turn]) -> None:
             asked = asked if turn.kind == "backchannel" else turn
         elif not number:
             turn.kind = "greeting"
-        elif asked and (wait := (turn.start_ms or 0) - (asked.end_ms or 0)) >= 0:
-            turn.wait_ms, asked = wait, None
+        elif asked and (wait := (turn.start_ms or 0) - (asked.end_ms or 0)) >= -ROUNDING_MS:
+            turn.wait_ms, asked = max(0, wait), None
         elif asked and (turn.end_ms or 0) > (asked.end_ms or 0) + SAME_PHRASE_MS:
             asked = None  # it began its answer early, so nobody waited
     starts = [turn.start_ms or 0 for turn in call.turns]

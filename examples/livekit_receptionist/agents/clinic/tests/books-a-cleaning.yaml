@@ -3,7 +3,7 @@ caller:
   script:
     - I'd like to book a cleaning.
     - keypad: "4821#"
-    - Tuesday at ten.
+    - Tuesday at ten o'clock, please.
     - That's all, goodbye.
 checks:
   - {type: reply_contains, text: booked}
