@@ -72,7 +72,7 @@ async def show_run(
                 show_conversation(await (get_call or client.get_call)(worst.call_id))
             echo(styled(f"  agenttest show {worst.call_id}", dim=True))
     say()
-    if run.note:
+    if run.note and run.note != run.summary:
         say(run.note)
     if run.pass_k:
         say("  ".join(f"pass^{k} {value:.0%}" for k, value in run.pass_k.items()))

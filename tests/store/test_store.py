@@ -56,6 +56,7 @@ def test_a_run_is_stored_filtered_and_graded_again(folder, sdk):
         return sorted(call.test for call in sdk.list_calls(**filters).calls)
 
     assert (found(status="failed"), found(text="üNÏ"), found(text="100%")) == (["bad"], ["good"], ["good"])
+    folder.write("agents/other/agent.yaml", "prompt: Hello")
     assert (found(tool="find_50%"), found(tool="find_%"), found(agent="other")) == (["bad", "good"], [], [])
     waiting = sdk.get_call(sdk.list_calls(test="good").calls[0].call_id)
     assert waiting.turns[1].text == "OK Ünï\0 100%"

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agenttest_runtime.runs.job import Attempt, Case
 
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params")
-_TOOL_NAME = re.compile(r"[\w.:/-]+")
+_TOOL_NAME = re.compile(r'[^,;()\[\]{}"]+')
 
 
 class ReplyPaths(ConnectionSpec):

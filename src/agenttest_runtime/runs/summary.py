@@ -130,7 +130,9 @@ class Summariser:
         if run.kind == "tests" and run.status != "running":
             data = {}
         words = ", ".join(f"{count} {status}" for status, count in counts.items())
-        summary = f"{len(rows)} test{'' if len(rows) == 1 else 's'}: {words}." if rows else str(data.get("stage", ""))
+        summary = run.note or str(data.get("stage", ""))
+        if rows:
+            summary = f"{len(rows)} test{'' if len(rows) == 1 else 's'}: {words}."
         if run.status == "running":
             summary = f"{run.finished} of {run.total} finished. Call get_run with wait_seconds for the rest."
         return RunSummary(
