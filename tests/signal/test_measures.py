@@ -6,13 +6,14 @@ import pytest
 from agenttest_runtime.audio.decoding import read_audio
 from agenttest_runtime.audio.dnsmos import raw_scores
 from agenttest_runtime.audio.samples import RATE
+from agenttest_runtime.audio.speech import find_speech
 from agenttest_runtime.audio.track import Track
 from agenttest_runtime.audio.wav import write_wav
 from agenttest_runtime.conversation.call import Call, Recording, Turn
 from agenttest_runtime.metrics.scoring import grade_computed
 from agenttest_runtime.metrics.selection import select
 from benchmarks.signals import acoustics, mono, quality, timing
-from benchmarks.signals.common import PER_MS, Script, analysed, ms, prompt
+from benchmarks.signals.common import PER_MS, Script, analysed, ms, prompt, through_telephone
 from tests.signal.test_decoding import tones
 
 pytestmark = pytest.mark.usefixtures("recordings")
@@ -26,6 +27,21 @@ def values(sound, *names, **options):
 def test_gaps_are_timed_from_sound_to_sound(noise_db, limit, share):
     errors = timing.built_errors(6, noise_db, seed=1)
     assert timing.within([error for each in errors.values() for error in each], limit) >= share
+
+
+@pytest.mark.parametrize("name", ["digits-6", "vm-intro"])
+def test_a_word_that_the_network_doubts_is_found_from_its_start(name):
+    for at in range(2000, 2032, 4):
+        script = Script()
+        script.agent(at, prompt(name))
+        assert abs(find_speech(through_telephone(script.channels()[1]))[0].start_ms - at) <= 20
+
+
+def test_a_faint_word_from_across_the_room_is_no_reply():
+    script = Script()
+    faint = script.agent(500, prompt("agent-pass")) + 2500
+    script.agent(faint, prompt("digits-1") / 100)
+    assert find_speech(script.channels()[1])[-1].end_ms < faint
 
 
 def test_gaps_in_real_calls():

@@ -20,10 +20,11 @@ from agenttest_runtime.audio.track import BAND_EDGES, BLOCK, Track
 
 SURE, LIKELY, POSSIBLE = 0.5, 0.25, 0.08
 LONE_WORD_MS = 900
-GLIDE = 0.12  # a voice's pitch moves by less than two semitones in 20 ms
+GLIDE = 0.19  # even at the end of a word, a voice's pitch moves by little more than three semitones in 20 ms
 LOWEST_TONE = 330  # Hz. A hummed "mm" is nearly pure too, but lower
 RANGE_DB = 38  # sound further below an utterance's loudest frame is breath or reverberation
 QUIETEST_DB = -65
+FAR_BELOW_DB = 32
 CLEAR, FAINT = 13, 5  # how far a frame departs from the background, as a log likelihood ratio
 SHORTEST_MS = 80
 PAUSE_MS = 150  # shorter gaps are inside words
@@ -59,7 +60,8 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
     speaking = np.zeros(track.frames, bool)
     hinted = [(start, end) for start, end in runs(chances > POSSIBLE, 10) if not near[start:end].any()]
     for sure, (start, end) in [*((True, each) for each in likely), *((False, each) for each in hinted)]:
-        low, high = max(0, start - LEAD), min(track.frames, end + TRAIL)
+        wavered = (chances[max(0, start - 2 * LEAD) : start] > LIKELY).any()  # over a first word
+        low, high = max(0, start - LEAD * (2 if wavered else 1)), min(track.frames, end + TRAIL)
         level = decibels(track.power[low:high])
         departure = _departure(track.bands[low:high], _noise(track, near, start, end))
         audible = departure > FAINT
@@ -73,7 +75,15 @@ def speech_in(track: Track, chances: Array, excluded: Array | None = None) -> li
                 sound = Stretch((low + first) * FRAME_MS, (low + last) * FRAME_MS)
                 if sure or (first > 6 and last < high - low - 6 and _is_lone_word(track, sound)):
                     speaking[sound.frames] |= not _is_tone(track, sound)
-    return stretches(speaking, PAUSE_MS, SHORTEST_MS)
+    return _without_faint(track, stretches(speaking, PAUSE_MS, SHORTEST_MS))
+
+
+def _without_faint(track: Track, found: list[Stretch]) -> list[Stretch]:
+    """A short sound that is far below the channel's speech comes from elsewhere in the room."""
+    if not found:
+        return found
+    least = np.percentile(track.power[mask_of(found, track.frames)], 90) / 10 ** (FAR_BELOW_DB / 10)
+    return [each for each in found if each.ms > LONE_WORD_MS or track.power[each.frames].max() > least]
 
 
 def _is_lone_word(track: Track, sound: Stretch) -> bool:
