@@ -21,12 +21,15 @@ TESTS, MODEL_SECONDS, REPEATS = 50, 0.4, 3
 SDK = "import agenttest_sdk as s; assert s.AgentTest().run_suite('clinic', concurrency={}).status == 'passed'"
 
 
-async def over_mcp(folder, at_once):
+async def over_mcp(folder, at_once, runs=1):
+    """The first run is timed from spawning the server, and a later one from its request."""
     started = time.perf_counter()
     async with Client(StdioServerParameters(command=AGENTTEST, args=["mcp"], cwd=folder.root)) as assistant:
         arguments = {"agent": "clinic", "wait_seconds": 60, "concurrency": at_once}
-        assert (await assistant.call_tool("run_suite", arguments)).structured_content["status"] == "passed"
-        return time.perf_counter() - started
+        for _ in range(runs):
+            assert (await assistant.call_tool("run_suite", arguments)).structured_content["status"] == "passed"
+            seconds, started = time.perf_counter() - started, time.perf_counter()
+        return seconds
 
 
 def compare(url, kind, at_once, deepeval):
@@ -44,10 +47,11 @@ def compare(url, kind, at_once, deepeval):
             "CLI": lambda: whole_process(command, folder).seconds,
             "SDK": lambda: whole_process([sys.executable, "-c", SDK.format(at_once)], folder).seconds,
             "MCP": lambda: asyncio.run(over_mcp(folder, at_once)),
+            "running MCP server": lambda: asyncio.run(over_mcp(folder, at_once, runs=2)),
         }
         ours = {name: statistics.median(way() for _ in range(REPEATS)) for name, way in ways.items()}
         line = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in ours.items())
-        print(f"{kind}, {at_once or 'default'} at once: {line}; {requests_a_test(3 * REPEATS):g} model requests a test")
+        print(f"{kind}, {at_once or 'default'} at once: {line}; {requests_a_test(5 * REPEATS):g} model requests a test")
         if deepeval:
             theirs = whole_process(
                 [deepeval, Path(__file__).with_name("with_deepeval.py"), url, kind, str(TESTS), *limit], folder

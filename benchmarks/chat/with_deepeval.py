@@ -34,6 +34,12 @@ if kind == "simulated":
     from deepeval import evaluate
     from deepeval.evaluate import AsyncConfig
     from deepeval.metrics import ConversationalGEval
+    from deepeval.test_case import MultiTurnParams
 
-    polite = ConversationalGEval(name="Polite", evaluation_steps=["Check that the agent is polite."], model=model)
+    polite = ConversationalGEval(
+        name="Polite",
+        evaluation_params=[MultiTurnParams.CONTENT],
+        evaluation_steps=["Check that the agent is polite."],
+        model=model,
+    )
     assert all(result.success for result in evaluate(cases, [polite], async_config=AsyncConfig(**limit)).test_results)

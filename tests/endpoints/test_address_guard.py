@@ -58,7 +58,7 @@ class Pretend(Network):
             return [str(ip_address(host))]
         return NAMES.get(host.rstrip(".")) or [socket.inet_ntoa(socket.inet_aton(host))]
 
-    def transport(self):
+    def transport(self, secure):
         def answer(request):
             self.reached.append((request.url.host, request.headers["host"]))
             away = request.url.params.get("to")

@@ -153,7 +153,7 @@ def test_a_message_that_never_left_is_tried_again(agent, attempt, sdk):
         return httpx2.Response(200, json={"reply": "hi"})
 
     agent(None, retry={"wait": 0})
-    sdk.runtime.network.transport = lambda: httpx2.MockTransport(answer)
+    sdk.runtime.network.transport = lambda secure: httpx2.MockTransport(answer)
     assert (attempt().status, len(tries)) == ("passed", 3)
 
 

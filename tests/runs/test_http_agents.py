@@ -30,6 +30,20 @@ def test_an_agent_may_speak_first_reply_twice_and_not_reply(folder, sdk, serve):
     assert call.status == "passed"
 
 
+def test_our_own_time_to_connect_is_not_the_agents_latency(folder, sdk, serve):
+    async def slowly(host):
+        await asyncio.sleep(1)
+        return ["127.0.0.1"]
+
+    folder.configure(allow={"hosts": ["localhost"]})
+    sdk.runtime.network.resolver = slowly
+    deploy(folder, serve(ok).replace("127.0.0.1", "localhost"))
+    folder.test("t", checks=SAYS_OK)
+    asked, reply = only_call(sdk).turns
+    assert asked.end_ms - asked.start_ms >= 990
+    assert reply.wait_ms == reply.start_ms - asked.end_ms
+
+
 def test_silence_does_not_pass_a_check_of_absence(folder, sdk, serve):
     deploy(folder, serve(lambda *_: Response(status_code=204)))
     folder.test("t", checks=[{"type": "reply_contains", "text": "refund", "none": True}])

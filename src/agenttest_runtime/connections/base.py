@@ -130,6 +130,7 @@ class ChatConnection(Connection):
     """A text connection, whose agent acts only when it is opened or spoken to."""
 
     _asked_ms: int | None = None
+    _asking: Turn | None = None
 
     async def begin(self) -> None:
         """Start the session, and call `agent_says` if the agent speaks first."""
@@ -150,7 +151,13 @@ class ChatConnection(Connection):
         if step.keypad:
             self.emit(KeyPress(keys=step.keypad, at_ms=at))
         kind = "keypad" if step.keypad else "message"
-        self.emit(Turn(speaker="caller", text=step.keypad or step.text, kind=kind, start_ms=at, end_ms=at))
+        self._asking = Turn(speaker="caller", text=step.keypad or step.text, kind=kind, start_ms=at, end_ms=at)
+        self.emit(self._asking)
+
+    def left_at(self, moment: float) -> None:
+        """The caller's message left only now. Connecting, logging in and retrying are not the agent's delay."""
+        if self._asking and self._asked_ms is not None and self._asked_ms >= 0:
+            self._asked_ms = self._asking.end_ms = round((moment - self.zero) * 1000)
 
     def agent_says(self, text: str) -> Turn | None:
         if not text.strip():

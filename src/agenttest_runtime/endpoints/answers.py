@@ -15,6 +15,7 @@ from agenttest_runtime.errors import Fault, shorten
 from agenttest_runtime.safety.network import MAX_RESPONSE_BYTES, Client, Response
 from agenttest_runtime.templates import as_text
 
+LONGEST_CONNECT = 0.5  # seconds. Making a connection is our delay, but past this the server is not accepting it
 _LINES = ("application/x-ndjson", "application/jsonl", "application/x-jsonlines")
 _NOT_WORDS = ("ping", "heartbeat", "keepalive", "start", "done", "end", "close")
 _OF_A_PART = ("type", "event", "name", "tool", "tool_name", "tool_call_id")  # beside these, an error is a tool's
@@ -36,6 +37,7 @@ class Answer:
     """For a stream, its content is the events' data, one a line."""
     events: list[Event] | None
     sent_at: float
+    """When the request left, after whatever we had to load or connect."""
     ended_at: float = field(default_factory=time.monotonic)
 
 
@@ -44,8 +46,15 @@ def media_type(headers: httpx2.Headers) -> str:
 
 
 async def fetch(client: Client, request: httpx2.Request, timeout: float, stream: Stream | None = None) -> Answer:
-    sent_at = time.monotonic()
+    steps: dict[str, float] = {}
+
+    async def note(step: str, _: object) -> None:
+        steps.setdefault(step, time.monotonic())
+
+    asked_at, request.extensions = time.monotonic(), {**request.extensions, "trace": note}
     async with client.stream(request, timeout) as response:
+        written_at = steps.get("http11.send_request_headers.started", asked_at)
+        sent_at = min(written_at, steps.get("connection.connect_tcp.started", written_at) + LONGEST_CONNECT)
         kind = media_type(response.headers)
         if response.status_code >= 300 or (kind != "text/event-stream" and kind not in _LINES):
             return Answer(request, await client.read(response), None, sent_at)

@@ -42,7 +42,9 @@ class HttpConnection(JsonChat):
 
     async def exchange(self, said: dict[str, Any], step: Step | None) -> None:
         request = self.client.build(self.spec, self.values | said)
-        self.take(await fetch(self.client, request, self.spec.timeout, self.spec.stream))
+        answer = await fetch(self.client, request, self.spec.timeout, self.spec.stream)
+        self.left_at(answer.sent_at)
+        self.take(answer)
 
     def take(self, answer: Answer) -> None:
         response = answer.response

@@ -34,7 +34,6 @@ class ProfileConnection(HttpConnection):
         self._sender = Sender(self.client, spec.retry, log)
         self._login: Login | None = None
         self._grant: Grant | None = None
-        self._asking: Turn | None = None
         self._downloaded: list[Attachment] = []
         self._downloads = 0
 
@@ -56,9 +55,7 @@ class ProfileConnection(HttpConnection):
         await super().begin()
 
     def emit(self, event: Event) -> None:
-        if isinstance(event, Turn) and event.speaker == "caller":
-            self._asking = event
-        elif isinstance(event, Turn):
+        if isinstance(event, Turn) and event.speaker == "agent":
             event.files, self._downloaded = self._downloaded, []
         super().emit(event)
 
@@ -66,8 +63,7 @@ class ProfileConnection(HttpConnection):
         spec = self.spec
         more, uploads = await self._upload(step.files if step else [])
         answer = await self._send("chat", spec, said | more, uploads)
-        if self._asked_ms is not None and self._asked_ms >= 0:  # logging in and retrying are not the agent's delay
-            self._asked_ms = round((answer.sent_at - self.zero) * 1000)
+        self.left_at(answer.sent_at)
         answer.response.require_success()
         self._keep(answer, find_values(answer, spec.extract, self.client), spec.extract)
         if spec.files and answer.response.headers.get("content-disposition", "").lower().startswith("attachment"):

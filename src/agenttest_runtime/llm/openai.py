@@ -24,7 +24,7 @@ class OpenAIProvider(Provider):
         self._key_name = key_name
         self._refused: dict[str, set[str]] = defaultdict(set)
         self._client = httpx2.AsyncClient(
-            verify=ssl_context(),
+            verify=ssl_context(httpx2.URL(self._url).scheme == "https"),
             timeout=None,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
             headers={"authorization": f"Bearer {key.strip()}"} if key else {},

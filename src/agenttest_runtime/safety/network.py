@@ -35,9 +35,9 @@ class NotSent(Fault):
 
 
 @cache
-def ssl_context() -> ssl.SSLContext:
-    """One for the process: building it is most of the cost of a new client."""
-    return httpx2.create_ssl_context()
+def ssl_context(secure: bool = True) -> ssl.SSLContext:
+    """One for the process: loading its authorities is slow. Plain HTTP gets one that trusts nobody."""
+    return httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Network:
@@ -48,8 +48,8 @@ class Network:
         self.resolver = resolver
         self._workspace = workspace
 
-    def transport(self) -> httpx2.AsyncBaseTransport:
-        return httpx2.AsyncHTTPTransport(verify=ssl_context())
+    def transport(self, secure: bool) -> httpx2.AsyncBaseTransport:
+        return httpx2.AsyncHTTPTransport(verify=ssl_context(secure))
 
     async def addresses(self, host: str, secrets: Iterable[str] = ()) -> list[str]:
         """Where `host` is, provided that it may be reached and may be sent these secrets."""
@@ -68,7 +68,7 @@ class _Guard(httpx2.AsyncBaseTransport):
     def __init__(self, network: Network, secrets: set[str]) -> None:
         self._network = network
         self._secrets = secrets
-        self._hosts: dict[str, tuple[httpx2.AsyncBaseTransport, list[str]]] = {}
+        self._hosts: dict[tuple[str, bool], tuple[httpx2.AsyncBaseTransport, list[str]]] = {}
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url, host = request.url, request.url.raw_host.decode()
@@ -76,10 +76,11 @@ class _Guard(httpx2.AsyncBaseTransport):
             raise NotAllowedError(f"A request was sent on to a {url.scheme}: URL. Only http and https are followed.")
         for name in self._secrets.union(request.extensions.get("secrets", ())):
             self._network.secrets.permit(name, host)
-        if host not in self._hosts:  # a pool for each name, so that two names on one address never share TLS
+        pool = host, (secure := url.scheme == "https")  # one for each name, so that two on one address never share TLS
+        if pool not in self._hosts:
             addresses = await self._network.addresses(host)
-            self._hosts.setdefault(host, (self._network.transport(), addresses))
-        transport, addresses = self._hosts[host]
+            self._hosts.setdefault(pool, (self._network.transport(secure), addresses))
+        transport, addresses = self._hosts[pool]
         request.extensions = {**request.extensions, "sni_hostname": host}
         try:
             while True:
