@@ -8,6 +8,7 @@ Then ten calls by us, and ten by a stock livekit-agents session, for their costs
 import sys
 import tempfile
 
+from agenttest_runtime.speech.synthesis import synthesize
 from benchmarks.load.common import DELAY_MS, SCRIPT, between, cost, describe, perf, watched
 from tests.livekit import sipp
 from tests.livekit.exchange import Exchange, unavailable
@@ -16,7 +17,8 @@ from tests.livekit.far_ends import NUMBER, Phonebook, start_steady, wait_for_ste
 FEW, BRIEFLY = 10, 15
 
 
-def main(calls=30, seconds=60):
+def main(calls=30, seconds=40):
+    synthesize(SCRIPT[0])  # nothing can be downloaded from inside the exchange
     with tempfile.TemporaryDirectory() as folder, Exchange(folder) as exchange:
         start_steady(exchange, "audio", "rtp", f"6000={DELAY_MS}", words="All right. What else?")
         wait_for_steady(exchange, "audio")

@@ -16,6 +16,7 @@ from agenttest_runtime.errors import Blame, Fault, shorten
 from agenttest_runtime.livekit_caller.clock import ArrivalClock
 from agenttest_runtime.livekit_caller.delay import DelayGauge, Path
 from agenttest_runtime.livekit_caller.janitor import delete_room
+from agenttest_runtime.livekit_caller.logs import obey_rust_log
 from agenttest_runtime.livekit_caller.settings import livekit_host, livekit_url
 from agenttest_runtime.livekit_caller.switchboard import API_ERRORS, Switchboard, asking_livekit
 from agenttest_runtime.voice.line import Handset, Line
@@ -38,6 +39,7 @@ _ON_PURPOSE = (_Why.CLIENT_INITIATED, _Why.ROOM_DELETED, _Why.PARTICIPANT_REMOVE
 _JOIN_SECONDS = 30
 _CLOSE_SECONDS = 5
 _GAUGE_SECONDS = 2
+_BITRATE = 64_000  # from here up, Opus leaves out its speech coder, which takes most of its CPU
 
 
 class LiveKitLine(Line):
@@ -46,6 +48,7 @@ class LiveKitLine(Line):
     """Longer frames cost less CPU, and make the caller slower to react. They do not change what is measured."""
 
     def __init__(self, scope: "Scope", path: Path) -> None:
+        obey_rust_log()
         self.rate = path.rate
         self._gauge = DelayGauge(path)
         self.delay = self._gauge.delay()
@@ -103,6 +106,7 @@ class LiveKitLine(Line):
         track = rtc.LocalAudioTrack.create_audio_track("caller", self._source)
         # With DTX the far end's buffer would drain in each pause, and the path's delay would keep changing.
         options = rtc.TrackPublishOptions(source=rtc.TrackSource.SOURCE_MICROPHONE, dtx=False, red=False)
+        options.audio_encoding.max_bitrate = _BITRATE
         await room.local_participant.publish_track(track, options)
 
     async def _wait_to_settle(self, seconds: float) -> None:

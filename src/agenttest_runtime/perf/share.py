@@ -18,6 +18,7 @@ from agenttest_runtime.record import Record
 
 TICK = 0.1
 HANGING_UP = 8.0
+_LIGHT_LIVEKIT = {"TOKIO_WORKER_THREADS": "1", "RUST_LOG": "off"}  # its library costs less on one thread, with no log
 
 Exchange = Callable[[Report | None], Awaitable[Orders]]
 
@@ -89,7 +90,7 @@ class _Process:
             *(sys.executable, "-P", "-m", "agenttest_runtime.perf.process", workspace),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ | ONE_THREAD | {"TOKIO_WORKER_THREADS": "1"},  # LiveKit's library costs less on one
+            env=os.environ | ONE_THREAD | _LIGHT_LIVEKIT,
             limit=LONGEST_ANSWER,
             start_new_session=True,
         )
