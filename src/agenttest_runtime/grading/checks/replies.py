@@ -1,7 +1,6 @@
 """The check of what the agent said."""
 
 import re
-from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
@@ -9,13 +8,12 @@ from pydantic import Field, field_validator, model_validator
 
 from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.definitions.base import NotBlank
-from agenttest_runtime.errors import shorten, spelling
+from agenttest_runtime.errors import shorten
 from agenttest_runtime.grading.check import CHECKS, Check, failed, passed
 from agenttest_runtime.grading.evidence import folded
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 
-SURE = 0.7
-ALIKE = 0.7
+SURE = 0.8
 
 
 @lru_cache(maxsize=1024)
@@ -76,14 +74,14 @@ class ReplyContains(Check):
 
     def _may_hide(self, turn: Turn) -> bool:
         """Whether the agent may have said it all the same: the turn is doubtful, or unsure words are much like it."""
-        if turn.doubtful or not self.text:
+        if turn.doubtful or not self.text or not turn.words:
             return turn.doubtful
-        wanted, size = spelling(self.text), len(self.text.split())
-        runs = (turn.words[start : start + size] for start in range(len(turn.words)))
+        from agenttest_runtime.text.sounds import alike
+
+        size = len(self.text.split())  # a word may have been heard as two
+        runs = (turn.words[start : start + size + more] for start in range(len(turn.words)) for more in (0, 1))
         unsure = (run for run in runs if any(word.confidence is not None and word.confidence < SURE for word in run))
-        return any(
-            SequenceMatcher(None, wanted, spelling("".join(w.text for w in run))).ratio() >= ALIKE for run in unsure
-        )
+        return any(alike(self.text, " ".join(word.text for word in run)) for run in unsure)
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
