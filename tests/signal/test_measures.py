@@ -119,6 +119,16 @@ def test_signal_to_noise():
     assert np.abs(acoustics.noise_errors((5, 10, 30))).max() <= 2
 
 
+@pytest.mark.parametrize(("true_db", "rating"), [(6, "Poor"), (15, "Acceptable"), (80, "Excellent")])
+def test_noise_that_comes_only_with_the_voice(true_db, rating):
+    voice, script = prompt("agent-pass"), Script()
+    hiss = np.random.default_rng(0).normal(0, voice.std() / 10 ** (true_db / 20), len(voice)).astype(np.float32)
+    script.caller(script.agent(500, voice + hiss) + 800, voice)
+    found = analysed(script.channels(), ["signal_to_noise"]).metrics["signal_to_noise"]
+    assert found.rating == rating
+    assert true_db == 80 or abs(found.value - true_db) <= 2
+
+
 def test_every_key_and_none_in_music(recordings):
     for name, keys in acoustics.expected_keys().items():
         assert acoustics.keys_and_music(recordings / "dtmf-audio" / name) == (keys, 0)

@@ -62,7 +62,8 @@ def quality(track: Track, speech: list[Stretch], other_sounds: Array) -> Quality
 def levels(track: Track, speech: list[Stretch], other_sounds: Array) -> tuple[Levels, list[float]]:
     """The whole, and each stretch's ratio.
 
-    The background is taken from near the speech, since noise often comes and goes with a speaker's line.
+    The background is taken from near the speech, since noise often comes and goes with a speaker's line. Where the
+    line sends pure silence between turns, it is the quietest moments of the speech itself.
     """
     own = mask_of(speech, track.frames)
     free = ~other_sounds & ~mask_of(speech, track.frames, 100)
@@ -72,6 +73,8 @@ def levels(track: Track, speech: list[Stretch], other_sounds: Array) -> tuple[Le
         noise = power[power <= 10 * np.percentile(power, 60)].mean()
     else:
         noise = np.percentile(track.power[own | ~other_sounds], 3)
+    if decibels(noise) < SILENCE_DB and len(sounding := track.power[own & (decibels(track.power) > SILENCE_DB)]):
+        noise = np.percentile(sounding, 5)
     totals = np.array([track.power[own].mean(), *(track.power[each.frames].mean() for each in speech)])
     whole, *parts = (
         Levels(db, float(decibels(noise))) for db in decibels(np.maximum(totals - noise, totals / 100)).tolist()

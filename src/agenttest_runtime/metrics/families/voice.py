@@ -158,7 +158,7 @@ def volume_pitch_misalignment(
     needs=("audio",),
     target=at_least(10),
     bands={"Excellent": at_least(20.1), "Acceptable": at_least(10), "Poor": OTHERWISE},
-    method="the power of the agent's speech against that of the gaps around it",
+    method="the power of the agent's speech against that of the gaps around it, or within it on a silent line",
     not_applicable=SILENT,
 )
 def signal_to_noise(subject: Subject) -> Measured | Unscored:
