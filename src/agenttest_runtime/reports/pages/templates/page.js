@@ -39,7 +39,11 @@ async function startPlayer(player, play) {
   const response = await fetch(player.dataset.sound);
   if (!response.ok) throw new Error(response.statusText);
   const blob = await response.blob();
-  audio.src = URL.createObjectURL(blob);
+  await new Promise((loaded, failed) => { // a seek before this would start playing from the top
+    audio.onloadedmetadata = loaded;
+    audio.onerror = failed;
+    audio.src = URL.createObjectURL(blob);
+  });
   const sound = await new OfflineAudioContext(1, 1, 8000).decodeAudioData(await blob.arrayBuffer());
   if (!player.isConnected) return;
   const across = (ms) => `${Math.min(100, ms / 10 / sound.duration)}%`;
