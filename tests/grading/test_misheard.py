@@ -25,3 +25,10 @@ def test_only_unsure_words_that_are_like_the_text_leave_it_open(heard, confidenc
     turn = Turn(speaker="agent", text=" ".join(word.text for word in words), words=words)
     check = ReplyContains(type="reply_contains", text="Tuesday")
     assert check.evaluate(Call(channel="audio", turns=[turn]), Grade()).status == status
+
+
+@pytest.mark.parametrize(("heard", "status"), [("pound key", "passed"), ("looked", "incomplete")])
+def test_a_forbidden_word_is_left_open_only_by_one_that_is_spelt_like_it(heard, status):
+    words = [Word(text=text, start_ms=0, end_ms=1, confidence=0.5) for text in heard.split()]
+    call = Call(channel="audio", turns=[Turn(speaker="agent", text=heard, words=words)])
+    assert ReplyContains(type="reply_contains", text="booked", none=True).evaluate(call, Grade()).status == status

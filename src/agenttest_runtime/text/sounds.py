@@ -23,9 +23,11 @@ def _sounds(text: str) -> str:
     return "".join(kind for kind, _ in groupby(spelling(said).translate(_KIND_OF)))
 
 
-def alike(wanted: str, heard: str) -> bool:
-    """They are spelt much alike, or sound so: "Tuesday" is like "two day" and "QZ"."""
-    if ratio(spelling(wanted), spelling(heard)) >= SPELT_ALIKE:
-        return True
-    sounds = _sounds(wanted)
-    return len(sounds) >= FEWEST_SOUNDS and ratio(sounds, _sounds(heard)) >= SOUND_ALIKE
+def spelt_alike(wanted: str, heard: str) -> bool:
+    return ratio(spelling(wanted), spelling(heard)) >= SPELT_ALIKE
+
+
+def sound_alike(wanted: str, heard: str) -> bool:
+    """They start alike and go on much so: "Tuesday" is like "two day" and "QZ"."""
+    one, other = _sounds(wanted), _sounds(heard)
+    return len(one) >= FEWEST_SOUNDS and one[:2] == other[:2] and ratio(one, other) >= SOUND_ALIKE

@@ -76,12 +76,14 @@ class ReplyContains(Check):
         """Whether the agent may have said it all the same: the turn is doubtful, or unsure words are much like it."""
         if turn.doubtful or not self.text or not turn.words:
             return turn.doubtful
-        from agenttest_runtime.text.sounds import alike
+        from agenttest_runtime.text.sounds import sound_alike, spelt_alike
 
         size = len(self.text.split())  # a word may have been heard as two
         runs = (turn.words[start : start + size + more] for start in range(len(turn.words)) for more in (0, 1))
         unsure = (run for run in runs if any(word.confidence is not None and word.confidence < SURE for word in run))
-        return any(alike(self.text, " ".join(word.text for word in run)) for run in unsure)
+        texts = (" ".join(word.text for word in run) for run in unsure)
+        # Most calls have an unsure word that sounds a little like any other, so that alone cannot stop `none` passing.
+        return any(spelt_alike(self.text, text) or (not self.none and sound_alike(self.text, text)) for text in texts)
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
