@@ -10,6 +10,7 @@ import json
 import sys
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
@@ -19,25 +20,30 @@ from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.livekit_caller.dialling import DiallingLine
 from agenttest_runtime.livekit_caller.probe import Probe, lags_ms
 from agenttest_runtime.runtime import Runtime
+from agenttest_runtime.speech.recognition import recogniser
+from agenttest_runtime.speech.synthesis import synthesize
 from tests.livekit import sipp
 from tests.livekit.exchange import ROOT, Exchange, unavailable
 from tests.livekit.far_ends import DELAYS_MS, Phonebook, call_steady_agents
 
-TURNS, CALLS, SECONDS = 5, 10, 12
+ROUNDS, TURNS, CALLS, SECONDS = 5, 3, 10, 12
 
 
-def whole_calls(exchange):
-    calls = call_steady_agents(exchange, exchange.folder / "whole", TURNS)
+def whole_calls():
+    """The buffers that we cannot read settle differently in each call, so a delay is met in several."""
+    rounds = []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as folder, Exchange(folder) as exchange:
+            rounds.append(call_steady_agents(exchange, exchange.folder / "whole", TURNS))
     for line in ("sip", "room"):
         for delay in DELAYS_MS:
-            [call] = calls[f"{line}-{delay}"]
-            errors = [turn.wait_ms - delay for _, turn in call.said_by("agent") if turn.wait_ms is not None]
-            if len(errors) < TURNS:
-                print(f"{line} {delay} ms: only {len(errors)} replies; ended as {call.end_reason}. {call.reason}")
-            else:
-                print(
-                    f"{line} {delay} ms: median error {median(errors):+.0f} of {errors}; took out {call.line_delay.ms}"
-                )
+            calls = [call for each in rounds for call in each[f"{line}-{delay}"]]
+            errors = [[turn.wait_ms - delay for turn in call.turns if turn.wait_ms is not None] for call in calls]
+            assert all(len(each) == TURNS for each in errors), [call.reason for call in calls]
+            print(
+                f"{line} {delay} ms: median error {median(chain(*errors)):+.0f}; by call {list(map(median, errors))}; "
+                f"took out {[call.line_delay.ms for call in calls]}"
+            )
 
 
 async def bare_lines(workspace, connection):
@@ -66,8 +72,10 @@ async def bare_lines(workspace, connection):
 def main():
     if reason := unavailable():
         sys.exit(reason)
+    synthesize("Hello.")  # models cannot be fetched from inside an exchange
+    recogniser()
+    whole_calls()
     with tempfile.TemporaryDirectory() as folder, Exchange(folder) as exchange:
-        whole_calls(exchange)
         book = Phonebook(exchange.folder / "bare", exchange)
         for port, (codec, name) in enumerate({"g711": "PCMU", "g722": "G722"}.items(), 5090):
             connection = book.sip(codec, port, sipp.answers(codec=name), codec=codec, calls_per_second=4)
