@@ -18,6 +18,7 @@ def test_the_ramp_rises_five_calls_a_second_and_only_the_hold_is_scored():
     assert result.hold.average_concurrency == pytest.approx(50, abs=0.3)
     assert result.outcomes.ended_normally == result.outcomes.submitted
     assert max(world.placed_at) < 70.3
+    assert result.timeline.in_flight[-1] == 0
 
 
 def test_calls_that_outlast_the_drain_are_ended_by_the_test():
@@ -64,7 +65,8 @@ def test_calls_that_our_own_side_refuses_are_not_held_against_the_agent():
 def test_stopping_keeps_what_was_measured():
     result = World().run(target=10, hold_seconds=300, stop_at=30)
     assert (result.load_achieved, result.latency_ms.p50, result.status) == (100, 500, "incomplete")
-    assert (result.outcomes.still_active, len(result.timeline.target)) == (0, pytest.approx(30, abs=1))
+    assert (result.outcomes.still_active, len(result.timeline.target)) == (0, pytest.approx(31, abs=1))
+    assert result.timeline.in_flight[-2] >= 9 and result.timeline.in_flight[-1] == 0
     assert result.outcomes.ended_by_test >= 9
 
 

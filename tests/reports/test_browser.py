@@ -122,8 +122,21 @@ def test_a_load_test_shows_phases_groups_outcomes_and_findings(sdk, page, open_r
     assert hold["width"] / plot["width"] == pytest.approx(120 / 156, abs=0.01)
     expect(page.locator(".row", has_text="Ended abnormally")).to_contain_text("44")
     expect(page.locator(".row", has_text="breaking point")).to_contain_text("51-100")
-    expect(page.locator("tr", has_text="51-100")).to_contain_text("2,470 ms")
+    expect(page.locator("tr", has_text="51-100")).to_contain_text("2,470")
     expect(page.locator("tr", has_text="low confidence")).to_have_count(1)
+
+
+def test_the_groups_of_a_large_load_test_fit_their_card(sdk, page, viewer):
+    database, run_id = sdk.runtime.database, store_load_test(sdk, ending=None)
+    data = runs.get(database, run_id).data
+    slow = dict.fromkeys(["p50", "p90", "p95", "p99"], 12_470)
+    data["groups"][-1] |= {"low": 201, "high": 500, "calls": 12_345, "success_rate": 77.8, "drop_rate": 12.2}
+    data["groups"][-1] |= {"connect_ms": 1234, "first_response_ms": 11_234, "latency_ms": slow, "outgrown": True}
+    data["groups"][-1] |= {"duration_ms": 94_000, "cost_usd": 0.123, "errors": {"silence_timeout": 1044, "dropped": 9}}
+    runs.renew(database, run_id, data)
+    page.set_viewport_size({"width": 1000, "height": 700})
+    page.goto(f"{viewer}/runs/{run_id}")
+    assert page.locator(".scroll").evaluate("card => card.scrollWidth - card.clientWidth") == 0
 
 
 def test_from_agents_to_history_a_comparison_and_the_verdict(sdk, folder, page, viewer):

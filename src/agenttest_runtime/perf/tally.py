@@ -73,18 +73,24 @@ class Tally:
         self._advance(report.until)
 
     def abandon(self) -> None:
-        """End the calls that nobody is left to report on."""
+        """End the calls that nobody is left to report on, and close the timeline with none up."""
         for call in list(self._live):
             self._count(Ended(at=self.now, call=call, ending=cut_off(self._live[call].answered_at is not None)))
+        if any(self._timeline.in_flight[-1:]):
+            self._sample()
+
+    def _sample(self) -> None:
+        line = self._timeline
+        line.target.append(self._settings.target)
+        line.connected.append(self._connected)
+        line.ringing.append(len(self._live) - self._connected)
 
     def _advance(self, to: float) -> None:
         if to <= self.now:
             return
-        up, line = len(self._live), self._timeline
-        while self.zero + len(line.target) < to:
-            line.target.append(self._settings.target)
-            line.connected.append(self._connected)
-            line.ringing.append(up - self._connected)
+        up = len(self._live)
+        while self.zero + len(self._timeline.target) < to:
+            self._sample()
         if self._connected:
             self.minutes += self._connected * (to - self.now) / 60
         if (held := min(to, self.hold_until) - max(self.now, self.hold_from)) > 0:
