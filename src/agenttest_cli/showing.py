@@ -50,6 +50,11 @@ def show_call(call: CallView) -> None:
                 styled(f"  {metric.status:<11}", metric.status),
                 styled(f"{name}: {metric.value} {metric.unit or ''}".rstrip()),
             )
+    for title, points in call.review or ():
+        if points:
+            echo(styled(f"  {title.capitalize()}", bold=True))
+        for point in points:
+            say(f"    - {point}")
 
 
 async def show_run(

@@ -7,6 +7,7 @@ from pydantic import Field
 from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.errors import Blame, shorten
 from agenttest_runtime.grading.results import MetricResult, Outcome, Status
+from agenttest_runtime.grading.review import Review, review_of
 from agenttest_runtime.templates import as_text
 from agenttest_sdk.surface import size_of
 
@@ -28,6 +29,7 @@ class CallView(Call):
     score: float | None = None
     outcomes: list[Outcome] = Field(default=[], description="Those that did not pass come first.")
     metrics: dict[str, MetricResult] = {}
+    review: Review | None = None
     first_turn: int = Field(default=0, description="The index of the first turn shown.")
     shortened: str | None = Field(default=None, description="What was left out, and how to get it.")
     next_cursor: str | None = None
@@ -42,7 +44,7 @@ def view_of(stored: "Finished") -> CallView:
         view.outcomes = sorted(
             grade.outcomes, key=lambda outcome: (outcome.status != "failed", outcome.status != "incomplete")
         )
-        view.metrics = grade.metrics
+        view.metrics, view.review = grade.metrics, review_of(grade)
         view.usage = call.usage.model_copy()
         view.usage.add(grade.usage)
     return view
@@ -58,7 +60,7 @@ def fitted(view: CallView, room: int, start: int) -> CallView:
         shorten(view.reason, 400),
         {k: _cut(v, 80) for k, v in list(view.variables.items())[:10]},
     )
-    short.outcomes, short.metrics = [], {}
+    short.outcomes, short.metrics, short.review = [], {}, None
     if not start:
         _add_verdict(view, short, room // 2)
     for index in range(start, len(view.turns) + 1):
@@ -84,6 +86,8 @@ def fitted(view: CallView, room: int, start: int) -> CallView:
 
 
 def _add_verdict(view: CallView, short: CallView, room: int) -> None:
+    if view.review and view.review.recommendations:  # the rest of it repeats the outcomes
+        short.review = Review(recommendations=view.review.recommendations[:2])
     for outcome in view.outcomes:
         if size_of(short) < room:
             reason = "" if outcome.status == "passed" else shorten(outcome.reason, 400)

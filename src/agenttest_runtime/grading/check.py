@@ -31,6 +31,10 @@ class Check(Model):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         """`grade` holds the call's metrics."""
 
+    def advice(self) -> str:
+        """What to change in an agent that fails it."""
+        return ""
+
     def tool_names(self) -> Iterable[str]:
         """The tools that it names, which the agent must have."""
         return ()

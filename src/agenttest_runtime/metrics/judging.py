@@ -38,6 +38,7 @@ class Rating(Record):
     rests_on_absence: bool = Field(default=False, description="The answer rests on something not being said or done.")
     answer: str
     confidence: Literal["low", "medium", "high"] = "medium"
+    advice: str = Field(default="", description="Where you find fault: one change to the agent that would remove it.")
 
 
 class Ratings(Record):
@@ -104,7 +105,7 @@ async def _ask(
         listed = "\n\n".join(f"id: {fenced(name)}\n{wording}" for wording, name in ids.items())
         text = prompt("metric_call", background=background or "{}", transcript=as_data(call), metrics=listed)
         try:
-            room = 500 + 250 * len(left) + 8 * len(call.turns)
+            room = 500 + 300 * len(left) + 8 * len(call.turns)
             given = await judge.ask(Ratings, prompt("metric_judge"), text, max_tokens=room, temperature=0, wav=wav)
         except AgentTestError as error:
             answers |= dict.fromkeys(left, Unscored(f"The judge failed. {error}", applies=True))
@@ -141,10 +142,11 @@ def _verified(call: Call, question: Question, ratings: list[Rating], method: str
     excused = rating.rests_on_absence or question.catches is not None or question.listens or heard
     if evidence is None and (accuses or not excused):
         return Unscored("The grade came with no quote to back it.", applies=True)
+    advice = {"advice": shorten(rating.advice, 300)} if rating.advice else {}
     return replace(
         measured,
         reason=f"{measured.reason} {shorten(rating.reasoning, 600)}".strip(),
         evidence=[*([evidence] if evidence else []), *measured.evidence],
-        details={**measured.details, "confidence": rating.confidence},
+        details={**measured.details, "confidence": rating.confidence, **advice},
         method=method,
     )

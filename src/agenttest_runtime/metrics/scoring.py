@@ -11,13 +11,13 @@ from agenttest_runtime.grading.results import Grade, MetricResult, Outcome
 from agenttest_runtime.llm.usage import Usage
 from agenttest_runtime.metrics.base import Expected, Metric, Subject
 from agenttest_runtime.metrics.computing import JUDGED, LACKS, compute, compute_late
+from agenttest_runtime.metrics.remedies import LINES_OWN
 from agenttest_runtime.metrics.selection import Selection
 from agenttest_runtime.metrics.targets import shown
 
 if TYPE_CHECKING:
     from agenttest_runtime.runtime import Scope
 
-_LINES_OWN = ("time_to_connect",)
 _NEXT_STEPS = {
     LACKS["audio"]: "Give the call with its audio.",
     LACKS["text"]: "Let it be transcribed, or give a transcript.",
@@ -49,7 +49,7 @@ def outcome_of(name: str, result: MetricResult, call: Call) -> Outcome:
             outcome.graded_by = "nobody"
         return outcome
     if result.status in ("passed", "failed"):
-        blame: Blame = "line" if name in _LINES_OWN else "agent"
+        blame: Blame = "line" if name in LINES_OWN else "agent"
         outcome.status, outcome.blame = result.status, blame if result.status == "failed" else None
         verb = "and should be" if result.status == "failed" else "against a target of"
         outcome.reason = (

@@ -152,13 +152,17 @@ class Mask:
         call.variables, call.end_detail, call.source = self.json([call.variables, call.end_detail, call.source])
         call.disposition, call.trouble, call.metadata = self.json(call.disposition), None, {}
 
+    def _kept(self, details: dict[str, Any]) -> dict[str, Any]:
+        """The details that a page shows."""
+        return {key: self.json(details[key]) for key in ("advice", "confidence", "metric") if key in details}
+
     def hide_in_grade(self, grade: Grade) -> None:
         grade.reason = self.text(grade.reason)
         for outcome in grade.outcomes:
             outcome.name, outcome.reason = self.text(outcome.name), self.text(outcome.reason)
-            outcome.details = self.json(outcome.details) if outcome.kind == "fact" else {}
+            outcome.details = self.json(outcome.details) if outcome.kind == "fact" else self._kept(outcome.details)
         for result in grade.metrics.values():
-            result.reason, result.details = self.text(result.reason), {}
+            result.reason, result.details = self.text(result.reason), self._kept(result.details)
             if isinstance(result.value, str):
                 result.value = self.text(result.value)
         for evidence in [each.evidence for each in grade.outcomes] + [each.evidence for each in grade.metrics.values()]:

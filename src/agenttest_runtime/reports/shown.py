@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from agenttest_runtime.conversation.call import Call, ToolCall, Turn
 from agenttest_runtime.conversation.transcript import Entry, entries
 from agenttest_runtime.grading.results import Evidence, Grade
+from agenttest_runtime.grading.review import Review, review_of
 from agenttest_runtime.reports.masking import Mask, Stretch, masked
 from agenttest_runtime.store import calls
 from agenttest_runtime.store.database import Database
@@ -43,6 +44,10 @@ class Shown:
         for index, entry in entries(self.call):
             place = f"tool-{tools[id(entry)]}" if isinstance(entry, ToolCall) else f"turn-{index}"
             yield place, entry, place in wrong and isinstance(entry, Turn | ToolCall)
+
+    @property
+    def review(self) -> Review:
+        return review_of(self.grade)
 
     @property
     def faults(self) -> list[Evidence]:

@@ -9,6 +9,7 @@ from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import nearest, shorten
 from agenttest_runtime.grading.check import CHECKS, Check, failed, last_reply, passed, unseen
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
+from agenttest_runtime.metrics.remedies import REMEDIES
 from agenttest_runtime.templates import as_text
 
 if TYPE_CHECKING:
@@ -30,6 +31,9 @@ class EndsWithDisposition(Check):
 
     def describe(self) -> str:
         return f"Ends with the disposition {self.disposition}"
+
+    def advice(self) -> str:
+        return f"Say in the agent's prompt when a conversation ends as {self.disposition}."
 
     def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
         if self.disposition not in agent.dispositions and (agent.dispositions or not deployed):
@@ -55,6 +59,9 @@ class AgentEndsConversation(Check):
     def describe(self) -> str:
         return "The agent ends the conversation" if self.expected else "The agent does not end the conversation"
 
+    def advice(self) -> str:
+        return "Say in the agent's prompt when to hang up or hand off, and when to stay on."
+
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         ended = call.end_reason in ("agent_hangup", "handed_off")
         if not ended and (call.end_reason == "unknown" or not (call.channel == "audio" or _known(call, "hangup"))):
@@ -71,6 +78,9 @@ class FinishesWithinTurns(Check):
 
     def describe(self) -> str:
         return f"Finishes within {self.turns} turns"
+
+    def advice(self) -> str:
+        return REMEDIES["turn_count"]
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         starts, asked = [], False
@@ -95,6 +105,9 @@ class SetsVariable(Check):
 
     def describe(self) -> str:
         return f"Sets {self.variable}" + ("" if self.value is None else f" to {as_text(self.value)}")
+
+    def advice(self) -> str:
+        return f"Say in the agent's prompt when to set {self.variable}, and to what."
 
     def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
         if self.variable not in agent.variables and (agent.variables or not deployed):

@@ -28,5 +28,5 @@ class MetricCheck(Check, Bounds):
             status = "passed" if target.met_by(result.value) else "failed"
             result = result.model_copy(update={"status": status, "target": target.describe(result.unit)})
         outcome = outcome_of(self.metric, result, call)
-        outcome.kind = "check"
+        outcome.kind, outcome.details = "check", {"metric": self.metric}
         return outcome

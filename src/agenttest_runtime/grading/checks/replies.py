@@ -61,6 +61,11 @@ class ReplyContains(Check):
     def describe(self) -> str:
         return f"{'No' if self.none else 'A'} reply {self._wanted}"
 
+    def advice(self) -> str:
+        if self.none:
+            return f"Tell the agent what to say in place of a reply that {self._wanted}."
+        return f"Ask in the agent's prompt for a reply that {self._wanted}. If other wording will do, use a criterion."
+
     def _matches(self, turn: Turn, spoken: bool) -> bool:
         if self.text:
             if folded(self.text) in folded(turn.text):

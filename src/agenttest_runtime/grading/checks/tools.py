@@ -61,6 +61,9 @@ class CallsTool(_ToolCheck):
     def describe(self) -> str:
         return f"Calls {self._wanted}" + ("" if self.times is None else f" {_times(self.times)}")
 
+    def advice(self) -> str:
+        return f"Say in the description of {self.tool} when to call it, how often, and the form of each argument."
+
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         named, matching = self._calls(call)
         count, evidence = len(matching), _pointing_at(call, matching)
@@ -88,6 +91,9 @@ class NeverCallsTool(_ToolCheck):
     def describe(self) -> str:
         return f"Never calls {self._wanted}"
 
+    def advice(self) -> str:
+        return f"Say in the agent's prompt when {self.tool} must not be called, and have the tool refuse it too."
+
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         if matching := self._calls(call, as_text_too=True)[1]:
             return failed(f"The agent called {self._wanted}, which it must not.", *_pointing_at(call, matching))
@@ -108,6 +114,9 @@ class CallsToolsInOrder(Check):
 
     def describe(self) -> str:
         return f"Calls {', then '.join(self.tools)}"
+
+    def advice(self) -> str:
+        return f"List the steps in the agent's prompt, in order: {', then '.join(self.tools)}."
 
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         found: list[int] = []

@@ -25,6 +25,7 @@ class Judgement(Record):
     quote: str = Field(default="", description="Words copied exactly from one turn or tool call.")
     rests_on_absence: bool = Field(default=False, description="The verdict rests on something not being said or done.")
     verdict: Verdict
+    advice: str = Field(default="", description="Unless it passes: one change to the agent that would make it pass.")
 
 
 class Judgements(Record):
@@ -112,4 +113,5 @@ def verified(call: Call, criterion: str, judgement: Judgement, graded_by: str) -
         reason=why if met else f'"{shorten(criterion, 100)}" was not met: {why}',
         evidence=[evidence] if evidence else [],
         graded_by=graded_by,
+        details={"advice": shorten(judgement.advice, 300)} if judgement.advice and not met else {},
     )
