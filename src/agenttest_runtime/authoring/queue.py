@@ -37,7 +37,7 @@ def add(database: Database, agent: str, offered: list[Suggestion], most: int) ->
         for each in offered:
             if len(added) < room and not connection.scalar(select(ITEMS.c.id).where(*_one(agent, each.id))):
                 item = items.Item(kind=KIND, id=each.id, agent=agent, state="waiting", body=_body(database, each))
-                connection.execute(ITEMS.insert(), item.model_dump())
+                connection.execute(ITEMS.insert(), vars(item))
                 added.append(each)
     return added
 

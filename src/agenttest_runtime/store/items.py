@@ -11,7 +11,7 @@ from agenttest_runtime.store.tables import Item as Item
 
 def put(database: Database, item: Item) -> None:
     """Add an item, or replace the one with its kind and id."""
-    row: dict[str, Any] = {**item.model_dump(), "body": database.secrets.mask_json(item.body)}
+    row: dict[str, Any] = {**vars(item), "body": database.secrets.mask_json(item.body)}
     with database.writing() as connection:
         connection.execute(
             database.insert(ITEMS).values(row).on_conflict_do_update(index_elements=["kind", "id"], set_=row)
@@ -37,7 +37,7 @@ def move(database: Database, kind: str, item_id: str, old: str, new: str) -> boo
 
 def add(database: Database, item: Item) -> bool:
     """Add an item unless one has its kind and id. Of several processes that try, one succeeds."""
-    row: dict[str, Any] = {**item.model_dump(), "body": database.secrets.mask_json(item.body)}
+    row: dict[str, Any] = {**vars(item), "body": database.secrets.mask_json(item.body)}
     with database.writing() as connection:
         adding = database.insert(ITEMS).values(row).on_conflict_do_nothing().returning(ITEMS.c.id)
         return connection.execute(adding).first() is not None

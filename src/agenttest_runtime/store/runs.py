@@ -70,7 +70,7 @@ def begin(database: Database, row: RunRow, plan: Any = None, bundle: Any = None)
             return str(going)
         snapshots = {row.plan_hash: plan, row.agent_hash: bundle}
         database.keep_snapshots(connection, {key: data for key, data in snapshots.items() if key and data})
-        connection.execute(RUNS.insert(), row.model_dump())
+        connection.execute(RUNS.insert(), vars(row))
     return row.id
 
 

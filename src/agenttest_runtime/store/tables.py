@@ -1,29 +1,21 @@
 """The tables. Changing one needs a migration in migrations/versions/, and `HEAD` set to it."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Index, MetaData, Table, Text
-from sqlalchemy.orm import registry
-from sqlmodel import Field, SQLModel
+from sqlalchemy import Index, MetaData, Table
 
 from agenttest_runtime.record import now
+from agenttest_runtime.store.columns import LongText, columns_of
 
 HEAD = "0001"
+METADATA = MetaData()
 
 
-class Row(SQLModel, registry=registry()):
-    """A registry of our own, so that our tables never mix with those of a program that uses the SDK."""
-
-
-METADATA: MetaData = Row.metadata
-
-
-class RunRow(Row, table=True):
-    __tablename__ = "runs"
-    __table_args__ = (Index("runs_by_agent", "agent", "id"), Index("runs_by_status", "status"))
-
-    id: str = Field(primary_key=True)
+@dataclass(kw_only=True)
+class RunRow:
+    id: str
     kind: str = "tests"
     agent: str
     suite: str | None = None
@@ -38,28 +30,20 @@ class RunRow(Row, table=True):
     total: int = 0
     finished: int = 0
     passed: int = 0
-    started_at: datetime = Field(default_factory=now)
+    started_at: datetime = field(default_factory=now)
     ended_at: datetime | None = None
     owner: str | None = None
     lease_until: float = 0
     cancel: bool = False
     reserved_calls: int = 0
-    data: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    data: dict[str, Any] | None = None
 
 
-class CallRow(Row, table=True):
+@dataclass(kw_only=True)
+class CallRow:
     """What lists and roll-ups read. The verdict here repeats the call's newest grade."""
 
-    __tablename__ = "calls"
-    __table_args__ = (
-        Index("calls_by_run", "run_id", "test"),
-        Index("calls_by_agent", "agent", "id"),
-        Index("calls_by_status", "status", "id"),
-        Index("calls_by_test", "test", "id"),
-        Index("calls_by_identity", "agent", "external_id", unique=True),
-    )
-
-    id: str = Field(primary_key=True)
+    id: str
     agent: str
     run_id: str | None = None
     test: str | None = None
@@ -83,51 +67,44 @@ class CallRow(Row, table=True):
     failed_metrics: str = ""
 
 
-class CallBody(Row, table=True):
-    __tablename__ = "call_bodies"
+@dataclass(kw_only=True)
+class CallBody:
+    id: str
+    body: LongText
 
-    id: str = Field(primary_key=True)
-    body: str = Field(sa_type=Text)
 
-
-class CallWords(Row, table=True):
+@dataclass(kw_only=True)
+class CallWords:
     """What was said, in lower case. It stands apart, in the order of the ids, so that a search reads nothing else."""
 
-    __tablename__ = "call_words"
-    __table_args__ = {"sqlite_with_rowid": False}
-
-    id: str = Field(primary_key=True)
-    words: str = Field(sa_type=Text)
+    id: str
+    words: LongText
 
 
-class GradeRow(Row, table=True):
-    __tablename__ = "grades"
-    __table_args__ = (Index("grades_by_call", "call_id", "id"),)
-
-    id: int | None = Field(default=None, primary_key=True)
+@dataclass(kw_only=True)
+class GradeRow:
+    id: int
     call_id: str
-    body: str = Field(sa_type=Text)
+    body: LongText
 
 
-class Snapshot(Row, table=True):
+@dataclass(kw_only=True)
+class Snapshot:
     """A resolved definition, under the hash of its content."""
 
-    __tablename__ = "snapshots"
-
-    hash: str = Field(primary_key=True)
-    body: str = Field(sa_type=Text)
+    hash: str
+    body: LongText
 
 
-class LatestRow(Row, table=True):
+@dataclass(kw_only=True)
+class LatestRow:
     """The newest result of each test on each version of an agent, which badges read."""
 
-    __tablename__ = "latest"
-
-    agent: str = Field(primary_key=True)
-    agent_hash: str = Field(primary_key=True)
-    test: str = Field(primary_key=True)
-    via: str = Field(primary_key=True)
-    variant: str = Field(primary_key=True)
+    agent: str
+    agent_hash: str
+    test: str
+    via: str
+    variant: str
     version: str
     test_hash: str
     run_id: str
@@ -136,23 +113,35 @@ class LatestRow(Row, table=True):
     repeat: int
 
 
-class Item(Row, table=True):
+@dataclass(kw_only=True)
+class Item:
     """Small things with a state: approvals, suggestions and the like."""
 
-    __tablename__ = "items"
-    __table_args__ = (Index("items_by_agent", "kind", "agent", "state"),)
-
-    kind: str = Field(primary_key=True)
-    id: str = Field(primary_key=True)
+    kind: str
+    id: str
     agent: str = ""
     state: str = ""
-    made_at: datetime = Field(default_factory=now)
-    body: dict[str, Any] = Field(sa_type=JSON)
+    made_at: datetime = field(default_factory=now)
+    body: dict[str, Any]
 
 
-def _table(name: str) -> Table:
-    return METADATA.tables[name]
+def _table(name: str, row: type[Any], *indexes: Index, key: tuple[str, ...] = ("id",), **options: Any) -> Table:
+    return Table(name, METADATA, *columns_of(row, key), *indexes, **options)
 
 
-RUNS, CALLS, BODIES, GRADES = _table("runs"), _table("calls"), _table("call_bodies"), _table("grades")
-WORDS, SNAPSHOTS, LATEST, ITEMS = _table("call_words"), _table("snapshots"), _table("latest"), _table("items")
+RUNS = _table("runs", RunRow, Index("runs_by_agent", "agent", "id"), Index("runs_by_status", "status"))
+CALLS = _table(
+    "calls",
+    CallRow,
+    Index("calls_by_run", "run_id", "test"),
+    Index("calls_by_agent", "agent", "id"),
+    Index("calls_by_status", "status", "id"),
+    Index("calls_by_test", "test", "id"),
+    Index("calls_by_identity", "agent", "external_id", unique=True),
+)
+BODIES = _table("call_bodies", CallBody)
+WORDS = _table("call_words", CallWords, sqlite_with_rowid=False)
+GRADES = _table("grades", GradeRow, Index("grades_by_call", "call_id", "id"))
+SNAPSHOTS = _table("snapshots", Snapshot, key=("hash",))
+LATEST = _table("latest", LatestRow, key=("agent", "agent_hash", "test", "via", "variant"))
+ITEMS = _table("items", Item, Index("items_by_agent", "kind", "agent", "state"), key=("kind", "id"))

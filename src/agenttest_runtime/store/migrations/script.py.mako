@@ -1,8 +1,9 @@
 """${message}"""
 
 import sqlalchemy as sa
-import sqlmodel.sql.sqltypes
 from alembic import op
+
+import agenttest_runtime.store.columns
 
 revision = ${repr(up_revision)}
 down_revision = ${repr(down_revision)}
