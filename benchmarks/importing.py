@@ -86,7 +86,8 @@ def main(count: int) -> None:
             for label, filters in FILTERS.items():
                 ours = statistics.median(seconds(partial(sdk.list_calls, "clinic", **filters)) for _ in range(7))
                 print(f"list_calls by {label}: SDK {ours * 1000:.1f} ms, MCP {mcp[label] * 1000:.1f} ms")
-            print(f"all rows in one reply: SDK {seconds(lambda: sdk.list_calls('clinic', limit=count)) * 1000:.0f} ms")
+            times = [seconds(partial(sdk.list_calls, "clinic", limit=count)) * 1000 for _ in range(15)]
+            print(f"all rows in one reply: SDK {statistics.median(times):.0f} ms, and {max(times):.0f} ms at worst")
 
 
 if __name__ == "__main__":

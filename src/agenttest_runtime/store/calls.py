@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, Text, cast, func, select, update
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import AgentTestError, NotFoundError
@@ -207,13 +207,18 @@ def find(
     database: Database,
     limit: int,
     before: str | None = None,
+    columns: Sequence[str] = ("id", "status"),
+    /,
     *,
     tool: str | None = None,
     failed_metric: str | None = None,
     text: str | None = None,
     **equal: str | None,
 ) -> list[Any]:
-    """Rows of `calls`, newest first. `equal` gives values that columns must have."""
+    """These `columns` of `calls`, newest first. `equal` gives values that columns must have.
+
+    `started_at` may come as ISO 8601 text.
+    """
     c = CALLS.c
     wanted = [c[name] == value for name, value in equal.items() if value is not None]
     for column, name in ((c.tools, tool), (c.failed_metrics, failed_metric)):
@@ -227,5 +232,8 @@ def find(
         if wanted:  # a scalar subquery, which SQLite leaves until the words have matched
             said = said.where(select(c.id).where(c.id == WORDS.c.id, *wanted).scalar_subquery().is_not(None))
         wanted = [c.id.in_(said.order_by(WORDS.c.id.desc()).limit(limit).correlate(None))]
+    # SQLAlchemy takes as long to parse SQLite's times as SQLite takes to find the rows.
+    unparsed = {"started_at": (cast(c.started_at, Text) + "Z").label("started_at")} if database.sqlite else {}
+    query = select(*(unparsed.get(name, c[name]) for name in columns)).where(*wanted).order_by(c.id.desc()).limit(limit)
     with database.reading() as connection:
-        return list(connection.execute(select(CALLS).where(*wanted).order_by(c.id.desc()).limit(limit)))
+        return list(connection.execute(query).all())

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, GetPydanticSchema
 
 from agenttest_runtime.errors import DefinitionError, shorten
 from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.record import Record, now
 from agenttest_sdk.call_view import CallView, fitted, view_of
 from agenttest_sdk.operation import ADDS, READS, Operations, operation
@@ -16,6 +17,7 @@ from agenttest_sdk.surface import Cursor, Limit, offset_of, one_page, surface
 
 if TYPE_CHECKING:
     from agenttest_runtime.store.calls import Finished
+    from agenttest_runtime.store.database import Database
 
 
 class CallInfo(Record):
@@ -75,15 +77,11 @@ class CallOperations(Operations):
 
         most = limit or PAGE
         filters = {"agent": agent, "status": status, "run_id": run_id, "test": test, "tool": tool, "text": text}
-        rows = await self.runtime.stored(calls.find, most + 1, cursor, failed_metric=metric, **filters)
-        if agent and not rows and not await self.runtime.stored(calls.find, 1, agent=agent):
+        found = await self.runtime.stored(_infos, most + 1, cursor, failed_metric=metric, **filters)
+        if agent and not found and not await self.runtime.stored(calls.find, 1, agent=agent):
             self.runtime.workspace.agent_folder(agent)  # refuses a name that is misspelt
-        infos = (
-            CallInfo(**{**row._mapping, "call_id": row.id, "reason": shorten(row.reason or "") or None})
-            for row in rows[:most]
-        )
-        page, more = one_page(infos, limit)
-        return CallList(calls=page, next_cursor=page[-1].call_id if more or len(rows) > most else None)
+        page, more = one_page(found[:most], limit)
+        return CallList(calls=page, next_cursor=page[-1].call_id if more or len(found) > most else None)
 
     @operation(ADDS)
     async def submit_grades(
@@ -101,6 +99,19 @@ class CallOperations(Operations):
         return _shown(
             await self.runtime.stored(calls.add_grade, call_id, lambda stored: _graded(stored, given, grader))
         )
+
+
+@without_collecting()
+def _infos(database: "Database", limit: int, before: str | None, **filters: Any) -> list[CallInfo]:
+    """The rows are validated together, which takes half the time."""
+    from agenttest_runtime.store import calls
+
+    names = list(CallInfo.model_fields)
+    columns = ["id" if name == "call_id" else name for name in names]
+    entries = [dict(zip(names, row, strict=True)) for row in calls.find(database, limit, before, columns, **filters)]
+    for entry in entries:
+        entry["reason"] = shorten(entry["reason"]) if entry["reason"] else None
+    return CallList.model_validate({"calls": entries}).calls
 
 
 def _shown(stored: "Finished", full: bool = False, start: int = 0) -> CallView:
