@@ -4,7 +4,10 @@ import pytest
 
 from agenttest_runtime.importers import api
 from agenttest_runtime.importers.files import read_calls
-from tests.support.platforms import KEY, SERVERS
+from tests.support.platforms import KEY, ElevenLabs, Retell, Vapi
+from tests.support.salesforce_server import Salesforce
+
+SERVERS = {"vapi": Vapi, "retell": Retell, "elevenlabs": ElevenLabs, "agentforce": Salesforce}
 
 
 @pytest.fixture

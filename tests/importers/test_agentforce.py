@@ -1,5 +1,4 @@
 import pytest
-from starlette.responses import JSONResponse
 
 from agenttest_runtime.errors import AgentTestError
 
@@ -113,28 +112,85 @@ def test_a_cut_off_file_is_named(sdk, saved, folder):
         imported(sdk, folder)
 
 
-def test_by_api_over_several_pages(platform, sdk):
-    server = platform("agentforce")
-    planner, topic, action = (prefix + "0" * 12 + "AAA" for prefix in ("16j", "179", "172"))
-    server.things = {
-        "GenAiPlannerDefinition": [{"Id": "1", "DeveloperName": name} for name in "AB"]
-        + [{"Id": planner, "DeveloperName": "Shop"}],
-        "GenAiPlannerFunctionDef": [{"PlannerId": planner, "Plugin": name} for name in (topic, "Standard__FAQ")],
-        "GenAiPluginDefinition": [{"Id": topic, "MasterLabel": "Orders", "Description": "About orders"}],
-        "GenAiPluginInstructionDef": [
-            {"GenAiPluginDefinitionId": topic, "Description": text, "SortOrder": n} for n, text in STEPS.items()
+def record_id(prefix, number=0):
+    return f"{prefix}{number:012}AAA"
+
+
+SHOP, ITS_TOPIC = record_id("16j"), record_id("179")
+
+
+@pytest.fixture
+def org(platform, sdk):
+    """The planner Shop, and a topic that it does not have yet."""
+    org = platform("agentforce")
+    org.things = {
+        "GenAiPlannerDefinition": [
+            {"Id": record_id("16j", n), "DeveloperName": name} for n, name in ((1, "A"), (2, "B"), (0, "Shop"))
         ],
-        "GenAiPluginFunctionDef": [{"PluginId": topic, "Function": action}],
-        "GenAiFunctionDefinition": [{"Id": action, "DeveloperName": "Find_Order"}],
+        "GenAiPluginDefinition": [
+            {"Id": ITS_TOPIC, "DeveloperName": "Orders", "MasterLabel": "Orders", "Description": "About orders"}
+        ],
+        "GenAiPluginInstructionDef": [
+            {"Id": record_id("17A", n), "GenAiPluginDefinitionId": ITS_TOPIC, "Description": text, "SortOrder": n}
+            for n, text in STEPS.items()
+        ],
     }
-    home = {"platform": "agentforce", "base_url": server.home["base_url"], "secret": "PLATFORM_KEY"}
-    with pytest.raises(AgentTestError, match="Did you mean 'Shop'"):
-        sdk.import_agent("shop", agent_id="Shop'", **home)
-    server.faults = [JSONResponse([{"message": "Too many", "errorCode": "REQUEST_LIMIT_EXCEEDED"}], 403)]
-    with pytest.raises(AgentTestError, match="rate limit is used up"):
-        sdk.import_agent("shop", agent_id="Shop", **home)
-    result = sdk.import_agent("shop", agent_id="Shop", **home)
+    home = {"platform": "agentforce", "base_url": org.home["base_url"], "secret": "PLATFORM_KEY"}
+    org.fetch = lambda agent_id="Shop": sdk.import_agent("shop", agent_id=agent_id, **home)
+    return org
+
+
+@pytest.mark.parametrize(
+    ("topic", "action"),
+    [(ITS_TOPIC, record_id("172")), (ITS_TOPIC[:15], record_id("172")[:15]), ("Orders", "Find_Order")],
+)
+def test_by_api_shared_topics_are_linked_by_id_or_name(org, sdk, topic, action):
+    org.things |= {
+        "GenAiPlannerFunctionDef": [
+            {"Id": record_id("17D", n), "PlannerId": SHOP, "Plugin": name}
+            for n, name in enumerate((topic, "Standard__FAQ", "Not a name') OR Id != ('"))
+        ],
+        "GenAiPluginFunctionDef": [{"Id": record_id("17E"), "PluginId": ITS_TOPIC, "Function": action}],
+        "GenAiFunctionDefinition": [{"Id": record_id("172"), "DeveloperName": "Find_Order"}],
+    }
+    result = org.fetch()
     assert sdk.get_definition("agent", "shop").definition["prompt"] == ORDERS
-    assert any("Standard__FAQ" in note for note in result.not_carried_over)
+    assert any("not defined: Standard__FAQ, Not a name" in note for note in result.not_carried_over)
     with pytest.raises(AgentTestError, match="cannot be fetched from Salesforce"):
         sdk.import_calls("shop")
+
+
+def test_by_api_a_planners_own_topics_and_actions_need_no_link(org, sdk):
+    org.things["GenAiPluginDefinition"][0]["PlannerId"] = SHOP
+    names = {"DeveloperName": "Find_Order_179x", "LocalDeveloperName": "Find_Order"}
+    org.things["GenAiFunctionDefinition"] = [
+        {"Id": record_id("172"), "PluginId": ITS_TOPIC, "PlannerId": SHOP, **names},
+        {"Id": record_id("172", 1), "PlannerId": SHOP, "DeveloperName": "Answer"},
+        {"Id": record_id("172", 2), "PlannerId": record_id("16j", 1), "DeveloperName": "Anothers"},
+    ]
+    assert org.fetch().tools == ["Answer", "Find_Order"]
+    assert sdk.get_definition("agent", "shop").definition["prompt"] == ORDERS
+
+
+def test_by_api_no_uri_grows_past_the_limit(org):
+    org.things["GenAiPluginDefinition"][0]["PlannerId"] = SHOP
+    names = [f"Standard__{'Long' * 15}_{n}" for n in range(220)]
+    org.things["GenAiPluginFunctionDef"] = [
+        {"Id": record_id("17E", n), "PluginId": ITS_TOPIC, "Function": name} for n, name in enumerate(names)
+    ]
+    org.things["GenAiFunctionDefinition"] = [
+        {"Id": record_id("172", n), "DeveloperName": names[n], "LocalDeveloperName": f"Act_{n}"} for n in (0, 219)
+    ]
+    assert org.fetch().tools == ["Act_0", "Act_219"]
+
+
+def test_by_api_refusals_are_explained(org, monkeypatch):
+    with pytest.raises(AgentTestError, match="Did you mean 'Shop'"):
+        org.fetch("Shop'")
+    org.limit_for(3600)
+    with pytest.raises(AgentTestError, match=r"too many requests.*rate limit is used up"):
+        org.fetch()
+    assert org.turned_away == 1
+    monkeypatch.setenv("AGENTTEST_SECRET_PLATFORM_KEY", "an-expired-token")
+    with pytest.raises(AgentTestError, match=r"INVALID_SESSION_ID.*key is current"):
+        org.fetch()

@@ -239,9 +239,10 @@ def test_elevenlabs_api_also_gives_the_tools_that_are_named_by_id(platform, sdk)
     assert book["parameters"] == {"type": "object", "properties": {"slot": {"type": "string"}}, "required": ["slot"]}
 
 
-def test_an_unknown_id_is_named(platform, sdk):
-    with pytest.raises(AgentTestError, match=r"HTTP 404.*/assistant/a1"):
-        fetch(sdk, platform("vapi"))
+@pytest.mark.parametrize(("name", "path"), [("vapi", "assistant"), ("retell", "get-agent"), ("elevenlabs", "agents")])
+def test_an_unknown_id_is_named(platform, sdk, name, path):
+    with pytest.raises(AgentTestError, match=rf"/{path}/a1. Check the id"):
+        fetch(sdk, platform(name))
 
 
 @pytest.mark.parametrize("data_set", ["elevenlabs-exports", "retell-agents", "sample-agent-configs"])

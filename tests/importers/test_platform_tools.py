@@ -7,7 +7,6 @@ import pytest
 from agenttest_runtime.connections.base import CONNECTIONS, Abilities, ChatConnection, ConnectionSpec
 from agenttest_runtime.importers import own_calls
 from tests.support.platform_calls import ASKS, BOOKED, CALLS, GREETING, NUMBER
-from tests.support.platforms import refuse
 
 BOOKS = {"type": "calls_tool", "tool": "book", "arguments": {"slot": "Tue 10:00"}, "times": 1}
 
@@ -85,6 +84,12 @@ def test_it_waits_for_our_record_and_does_not_take_a_twins(server, sdk):
     assert "different tool calls" in result.reason
 
 
+def test_a_call_that_is_deleted_meanwhile_is_passed_over(server, sdk):
+    server.deleted = {"gone"}
+    server.records(lambda _: [server.make("gone", number="+15555550777"), server.make("ours")])
+    assert attempt(sdk).status == "passed"
+
+
 def test_our_id_in_a_header_tells_twins_apart(server, sdk):
     server.records(lambda ours: [server.make("twin", slot="Wed 9:00"), server.make("ours") | {"sip": {"x-id": ours}}])
     assert attempt(sdk).status == "passed"
@@ -96,7 +101,7 @@ def test_without_the_record_an_absence_never_passes(server, sdk, folder, monkeyp
     result = attempt(sdk)
     assert (result.status, "no finished call" in result.reason) == ("incomplete", True)
     monkeypatch.setattr(own_calls, "PATIENCE", 60)
-    server.faults = [refuse(403, "Forbidden")]
+    server.faults = [server.error(403, "Forbidden")]
     result = attempt(sdk)
     assert (result.status, "HTTP 403" in result.reason) == ("incomplete", True)
 

@@ -1,110 +1,146 @@
-"""Local servers with the paths, parameters, paging and errors that each platform publishes for its API."""
+"""Vapi, Retell and ElevenLabs on loopback, as the descriptions that docs/importing.md lists have them."""
 
-import re
 from datetime import datetime
+from http import HTTPStatus
 
-from starlette.responses import JSONResponse
+from tests.support.vendor_server import (
+    Refusal,
+    VendorServer,
+    answers,
+    cursor_at,
+    moment,
+    one_of,
+    position_of,
+    text,
+    whole,
+)
 
 KEY = "k3y-for-the-platform"
 
 
-def refuse(status, message, **headers):
-    return JSONResponse({"message": message}, status, {name.replace("_", "-"): v for name, v in headers.items()})
-
-
-class Server:
-    """`faults` are answers, or None for the usual one, that come before the usual ones. `things` are found by path."""
+class Platform(VendorServer):
+    """`things` are agents and tools, by path. `deleted` are the ids of calls that are gone once they are listed."""
 
     header, prefix = "authorization", "Bearer "
 
     def __init__(self):
-        self.calls, self.things, self.faults, self.requests = [], {}, [], []
+        super().__init__()
+        self.calls, self.things, self.deleted = [], {}, set()
 
-    def handle(self, body, request):
-        path, query = request.url.path, dict(request.query_params)
-        self.requests.append((path, query))
-        if request.headers.get(self.header) != self.prefix + KEY:
-            return refuse(401, f"Invalid key: {request.headers.get(self.header)}")
-        if self.faults and (fault := self.faults.pop(0)):
-            return fault
-        answer = self.things.get(path) or self.answer(request.method, path, query, body)
-        return refuse(404, "Not Found") if answer is None else answer
+    def admit(self, headers):
+        if headers.get(self.header) != self.prefix + KEY:
+            raise Refusal(401, f"Invalid key: {headers.get(self.header)}")
+
+    def thing(self, missing=404):
+        if self.request.url.path not in self.things:
+            raise Refusal(missing, "There is no such thing.")
+        return self.things[self.request.url.path]
+
+    def call(self, key, wanted, missing=404):
+        for call in self.calls:
+            if call[key] == wanted and wanted not in self.deleted:
+                return call
+        raise Refusal(missing, "There is no such call.")
 
 
-class Vapi(Server):
-    def answer(self, method, path, query, body):
-        if (method, path) != ("GET", "/call"):
-            return next((call for call in self.calls if path == f"/call/{call['id']}"), None)
-        limit = int(query.get("limit", 100))
-        if query.keys() - {"assistantId", "limit", "createdAtLe", "createdAtGe"} or limit > 1000:
-            return refuse(400, "Bad Request")
-        first, last = query.get("createdAtGe", "2000-01-01T00:00Z"), query.get("createdAtLe", "2100-01-01T00:00Z")
+class Vapi(Platform):
+    """Its description gives neither its errors nor the order of a listing."""
+
+    def error_body(self, status, message):
+        return {"message": message, "error": HTTPStatus(status).phrase, "statusCode": status}
+
+    @answers("GET /call", assistantId=text, limit=whole(0, 1000), createdAtGe=moment, createdAtLe=moment)
+    def list_calls(self, asked):
+        first, last = asked.get("createdAtGe", "2000-01-01T00:00Z"), asked.get("createdAtLe", "2100-01-01T00:00Z")
         time = datetime.fromisoformat
         calls = [call for call in self.calls if time(first) <= time(call["createdAt"]) <= time(last)]
-        calls = [call for call in calls if call["assistantId"] == query.get("assistantId", call["assistantId"])]
-        return sorted(calls, key=lambda call: call["createdAt"], reverse=True)[:limit]
+        calls = [call for call in calls if call["assistantId"] == asked.get("assistantId", call["assistantId"])]
+        return sorted(calls, key=lambda call: call["createdAt"], reverse=True)[: int(asked.get("limit", 100))]
+
+    @answers("GET /call/{id}")
+    def get_call(self, asked, call_id):
+        return self.call("id", call_id)
+
+    @answers("GET /(?:assistant|squad|tool)/{id}")
+    def get_thing(self, asked, _):
+        return self.thing()
 
 
-class Retell(Server):
-    def answer(self, method, path, query, body):
-        if (method, path) != ("POST", "/v3/list-calls"):
-            return next((call for call in self.calls if path == f"/v2/get-call/{call['call_id']}"), None)
-        criteria = body["filter_criteria"]
-        since = criteria.get("start_timestamp", {"type": "number", "op": "ge", "value": 0})
-        if (since["type"], since["op"]) != ("number", "ge") or body["limit"] > 1000:
-            return refuse(400, "Invalid request format")
-        agents = [agent["agent_id"] for agent in criteria["agent"]]
-        calls = [c for c in self.calls if c["agent_id"] in agents and c["start_timestamp"] >= since["value"]]
-        calls.sort(key=lambda call: call["start_timestamp"], reverse=body["sort_order"] == "descending")
-        start = int(body.get("pagination_key", "k0")[1:])
-        end = start + body["limit"]
+class Retell(Platform):
+    def error_body(self, status, message):
+        return {"status": "error", "message": message}
+
+    @answers(
+        "POST /v3/list-calls",
+        filter_criteria=lambda criteria: isinstance(criteria, dict),
+        sort_order=one_of("ascending", "descending"),
+        limit=lambda limit: 0 <= limit <= 1000,
+        pagination_key=text,
+    )
+    def list_calls(self, asked):
+        criteria = asked.get("filter_criteria", {})
+        rules = {
+            "agent": lambda agents: all(text(agent["agent_id"]) for agent in agents),
+            "start_timestamp": lambda bound: (bound["type"], bound["op"]) == ("number", "ge") and bound["value"] >= 0,
+        }
+        self.check(criteria, rules)
+        agents = [agent["agent_id"] for agent in criteria.get("agent", ())]
+        since = criteria.get("start_timestamp", {"value": 0})["value"]
+        calls = [c for c in self.calls if (not agents or c["agent_id"] in agents) and c["start_timestamp"] >= since]
+        calls.sort(key=lambda call: call["start_timestamp"], reverse=asked.get("sort_order") != "ascending")
+        start = position_of(asked.get("pagination_key"))
+        end = start + asked.get("limit", 50)
         items = [{k: v for k, v in call.items() if "transcript" not in k} for call in calls[start:end]]
-        return {"items": items, "has_more": end < len(calls), "pagination_key": f"k{end}"}
+        more = end < len(calls)
+        return {"items": items, "has_more": more, **({"pagination_key": cursor_at(end)} if more else {})}
+
+    @answers("GET /v2/get-call/{id}")
+    def get_call(self, asked, call_id):
+        return self.call("call_id", call_id, missing=422)
+
+    @answers("GET /get-(?:agent|retell-llm)/{id}", version=whole())
+    def get_agent_or_llm(self, asked, _):
+        return self.thing(missing=422)
+
+    @answers("GET /get-conversation-flow/{id}", version=whole())
+    def get_flow(self, asked, _):
+        return self.thing()
 
 
-class ElevenLabs(Server):
+class ElevenLabs(Platform):
     header, prefix = "xi-api-key", ""
+    invalid = 422
 
-    def answer(self, method, path, query, body):
-        if (method, path) != ("GET", "/v1/convai/conversations"):
-            return next((c for c in self.calls if path == f"/v1/convai/conversations/{c['conversation_id']}"), None)
-        if (size := int(query.get("page_size", 30))) > 100:
-            return JSONResponse({"detail": [{"loc": ["query", "page_size"], "msg": "too large"}]}, 422)
+    def error_body(self, status, message):
+        if status == self.invalid:
+            return {"detail": [{"loc": ["query"], "msg": message, "type": "value_error"}]}
+        code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status, HTTPStatus(status).name.lower())
+        return {"detail": {"type": "error", "code": code, "message": message, "status": code, "request_id": "7" * 32}}
+
+    @answers(
+        "GET /v1/convai/conversations",
+        agent_id=text,
+        cursor=text,
+        page_size=whole(1, 100),
+        call_start_after_unix=whole(),
+    )
+    def list_calls(self, asked):
         rows = [
             {key: call[key] for key in ("conversation_id", "agent_id", "status")} | {"start_time_unix_secs": at}
             for call in self.calls
-            if (at := call["metadata"]["start_time_unix_secs"]) > int(query.get("call_start_after_unix", 0))
-            and call["agent_id"] == query["agent_id"]
+            if (at := call["metadata"]["start_time_unix_secs"]) > int(asked.get("call_start_after_unix", 0))
+            and call["agent_id"] == asked.get("agent_id", call["agent_id"])
         ]
         rows.sort(key=lambda row: -row["start_time_unix_secs"])
-        start = int(query.get("cursor", "k0")[1:])
-        more = start + size < len(rows)
-        return {
-            "conversations": rows[start:][:size],
-            "has_more": more,
-            "next_cursor": f"k{start + size}" if more else None,
-        }
+        start = position_of(asked.get("cursor"))
+        end = start + int(asked.get("page_size", 30))
+        more = end < len(rows)
+        return {"conversations": rows[start:end], "has_more": more, "next_cursor": cursor_at(end) if more else None}
 
+    @answers("GET /v1/convai/conversations/{id}")
+    def get_call(self, asked, call_id):
+        return self.call("conversation_id", call_id)
 
-class Salesforce(Server):
-    """`things` also holds each table's rows. A page has two records."""
-
-    def answer(self, method, path, query, body):
-        root = "/services/data/v65.0/query"
-        if path == root:
-            soql = re.fullmatch(r"SELECT (.+) FROM (\w+)(?: WHERE (\w+) IN \((.+)\))?", query["q"])
-            fields, table, field, among = soql.groups()
-            if field and not re.fullmatch(r"'\w{18}'(, '\w{18}')*", among):
-                return JSONResponse(
-                    [{"message": "invalid ID field", "errorCode": "INVALID_QUERY_FILTER_OPERATOR"}], 400
-                )
-            rows = [row for row in self.things[table] if not field or f"'{row[field]}'" in among]
-            self._rest = [{name: row.get(name) for name in fields.split(", ")} for row in rows]
-        elif path != f"{root}/01g-{len(self._rest)}":
-            return None
-        page, self._rest = self._rest[:2], self._rest[2:]
-        more = {"nextRecordsUrl": f"{root}/01g-{len(self._rest)}"} if self._rest else {}
-        return {"done": not self._rest, "records": page, **more}
-
-
-SERVERS = {"vapi": Vapi, "retell": Retell, "elevenlabs": ElevenLabs, "agentforce": Salesforce}
+    @answers("GET /v1/convai/(?:agents|tools)/{id}")
+    def get_thing(self, asked, _):
+        return self.thing()

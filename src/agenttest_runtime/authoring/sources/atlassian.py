@@ -3,13 +3,14 @@
 import re
 from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qs, unquote
 
 from agenttest_runtime.authoring.sources.document import Document, text_of_html
 from agenttest_runtime.errors import DefinitionError, NotFoundError
-from agenttest_runtime.importers.api import Api
+from agenttest_runtime.importers.api import Api, onward
 
-_FIELDS = "summary,description"
+# Without failFast, Jira leaves out a field that it fails to load, and still answers 200.
+_FIELDS = {"fields": "summary,description", "failFast": True}
 _BLOCKS = {"paragraph": "\n", "heading": "\n", "codeBlock": "\n", "hardBreak": "\n", "taskItem": "\n"}
 
 
@@ -24,16 +25,15 @@ async def confluence(api: Api, link: SplitResult) -> AsyncIterator[Document]:
     spaces = (await api.get("/wiki/api/v2/spaces", {"keys": unquote(space[1])})).json()["results"]
     if not spaces:
         raise NotFoundError(f"Confluence has no space {space[1]} that this key may see. Check the link and the key.")
-    query: dict[str, Any] = {"body-format": "storage", "status": "current", "limit": 250}
+    query = {"body-format": "storage", "status": "current", "limit": 250}
+    listing = (await api.get(f"/wiki/api/v2/spaces/{int(spaces[0]['id'])}/pages", query)).json()
+    followed: set[object] = set()
     while True:
-        listing = (await api.get(f"/wiki/api/v2/spaces/{int(spaces[0]['id'])}/pages", query)).json()
         for each in listing["results"]:
             yield _page(each)
-        # Only the cursor is taken from the link, so a reply cannot send us anywhere else.
-        cursor = parse_qs(urlsplit(listing.get("_links", {}).get("next") or "").query).get("cursor")
-        if not cursor or cursor[0] == query.get("cursor"):
+        if not (more := listing.get("_links", {}).get("next")):
             return
-        query["cursor"] = cursor[0]
+        listing = (await api.follow(more, followed)).json()
 
 
 def _page(page: dict[str, Any]) -> Document:
@@ -45,24 +45,31 @@ async def jira(api: Api, link: SplitResult) -> AsyncIterator[Document]:
     """One issue, or the issues of a search, a saved filter or a project."""
     asked = {name: values[0] for name, values in parse_qs(link.query).items()}
     if key := re.search(r"(?:/browse/|/issues/|selectedIssue=)([A-Za-z]\w*-\d+)", f"{link.path}?{link.query}"):
-        yield _issue((await api.get(f"/rest/api/3/issue/{key[1]}", {"fields": _FIELDS})).json())
+        yield _issue((await api.get(f"/rest/api/3/issue/{key[1]}", _FIELDS)).json())
         return
-    if asked.get("jql"):
-        jql = asked["jql"]
-    elif asked.get("filter", "").isdecimal():
-        jql = f"filter = {asked['filter']}"
-    elif project := re.search(r"/(?:browse|projects)/(\w+)", link.path):
-        jql = f'project = "{project[1]}" ORDER BY key'
-    else:
-        raise DefinitionError("A Jira link must lead to an issue, a project or a search. Copy it from the browser.")
-    query: dict[str, Any] = {"jql": jql, "fields": _FIELDS, "maxResults": 100}
+    query: dict[str, Any] = {"jql": _jql(link.path, asked), "maxResults": 100, **_FIELDS}
+    tokens: set[object] = set()
     while True:
         found = (await api.get("/rest/api/3/search/jql", query)).json()
         for each in found["issues"]:
             yield _issue(each)
-        if found.get("isLast") or found.get("nextPageToken") in (None, query.get("nextPageToken")):
+        if found.get("isLast", not found.get("nextPageToken")):
             return
-        query["nextPageToken"] = found["nextPageToken"]
+        query["nextPageToken"] = onward(found.get("nextPageToken"), tokens, api.vendor)
+
+
+def _jql(path: str, asked: dict[str, str]) -> str:
+    """Jira refuses a search that has an order and no restriction."""
+    jql = asked.get("jql", "").strip()
+    if jql and not re.match(r"order\s+by\b", jql, re.IGNORECASE):
+        return jql
+    if asked.get("filter", "").isdecimal():
+        return f"filter = {asked['filter']} {jql}".strip()
+    if project := re.search(r"/(?:browse|projects)/(\w+)", path):
+        return f'project = "{project[1]}" {jql or "ORDER BY key"}'
+    raise DefinitionError(
+        "A Jira link must lead to an issue, a project or a search with a restriction. Copy it from the browser."
+    )
 
 
 def _issue(issue: dict[str, Any]) -> Document:

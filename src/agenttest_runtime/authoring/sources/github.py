@@ -5,7 +5,7 @@ import base64
 import re
 from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import SplitResult, parse_qs, quote, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qs, quote, unquote
 
 from agenttest_runtime.authoring.sources.document import MAX_FILE_BYTES, Document, require_few
 from agenttest_runtime.authoring.sources.files import SUFFIXES, documents_in
@@ -37,20 +37,16 @@ async def _issues(api: Api, name: str, number: str, filters: str) -> AsyncIterat
     if number:
         yield document((await api.get(f"/repos/{name}/issues/{number}")).json())
         return
-    query: dict[str, Any] = {key: values[0] for key, values in parse_qs(filters).items()} | {"per_page": 100}
+    query = {key: values[0] for key, values in parse_qs(filters).items()}
+    response = await api.get(f"/repos/{name}/issues", {**query, "per_page": 100})
+    followed: set[object] = set()
     while True:
-        response = await api.get(f"/repos/{name}/issues", query)
         for issue in response.json():
             if "pull_request" not in issue:
                 yield document(issue)
-        # Only the query is taken from the link, so a reply cannot send us anywhere else.
-        onward = re.search(r'<([^>]*)>;\s*rel="next"', response.headers.get("link", ""))
-        last, query = (
-            query,
-            {key: values[0] for key, values in parse_qs(urlsplit(onward[1]).query).items()} if onward else {},
-        )
-        if not query or query == last:
+        if not (more := re.search(r'<([^>]*)>;\s*rel="next"', response.headers.get("link", ""))):
             return
+        response = await api.follow(more[1], followed)
 
 
 async def _files(api: Api, name: str, place: str) -> AsyncIterator[Document]:
@@ -59,7 +55,7 @@ async def _files(api: Api, name: str, place: str) -> AsyncIterator[Document]:
     files = [(path, each) for path, each in listed if path.lower().endswith(SUFFIXES) and each["mode"] != "120000"]
     require_few(len(files), name)
     for path, each in files:
-        if each["size"] > MAX_FILE_BYTES:
+        if each.get("size", 0) > MAX_FILE_BYTES:
             raise DefinitionError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Link to a folder that leaves it out.")
         blob = (await api.get(f"/repos/{name}/git/blobs/{quote(each['sha'], safe='')}")).json(masked=False)
         for document in await asyncio.to_thread(

@@ -12,6 +12,7 @@ from agenttest_runtime.authoring.sources.document import Document, require_few
 from agenttest_runtime.authoring.sources.github import HEADERS, github
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotAllowedError, NotFoundError, shorten
 from agenttest_runtime.importers.api import Api
+from agenttest_runtime.importers.refusals import RateLimited
 from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.safety.addresses import host_listed
 
@@ -69,6 +70,8 @@ async def read_link(runtime: Runtime, link: Link) -> list[Document]:
                 require_few(len(documents), shown)
         except (NotFoundError, NotAllowedError) as error:
             raise type(error)(f"{error}{advice}") from None
+        except RateLimited as error:
+            raise RateLimited(error.blame, f"{error}{advice}") from None
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             what = f"it has no {error}" if isinstance(error, KeyError) else "it has another form"
             raise AgentTestError(f"The reply for {shown} is not {link.vendor}'s: {what}. Check the link.") from None
@@ -78,11 +81,13 @@ async def read_link(runtime: Runtime, link: Link) -> list[Document]:
 
 
 def _authorization(runtime: Runtime, client: "Client", secret: str) -> str:
-    """Atlassian takes `email:token` as Basic credentials. Anything else is a bearer token."""
+    """GitHub takes a bearer token. An Atlassian site takes only `email:token`, as Basic credentials."""
     template = f"{{{{secret.{secret}}}}}"
+    if secret == _SECRETS["GitHub"]:
+        return f"Bearer {template}"
     (value,) = runtime.secrets.values_for(template).values()
     if ":" not in value:
-        return f"Bearer {template}"
+        raise DefinitionError(f"Atlassian needs the token's owner too. Set AGENTTEST_SECRET_{secret} to email:token.")
     encoded = base64.b64encode(value.strip().encode()).decode()
     for form in (encoded, value.partition(":")[2]):
         runtime.secrets.hide(form, secret)

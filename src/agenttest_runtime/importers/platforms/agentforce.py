@@ -1,73 +1,97 @@
-"""Salesforce's REST API, asked in SOQL for an Agentforce planner's topics, instructions and actions."""
+"""Salesforce's Tooling API, asked in SOQL for an Agentforce planner's topics, instructions and actions."""
 
 import re
 
 from agenttest_runtime.errors import NotFoundError, nearest, shorten
 from agenttest_runtime.importers.building import Entry
-from agenttest_runtime.importers.platforms.base import PLATFORMS, PlatformClient, onward
+from agenttest_runtime.importers.platforms.base import PLATFORMS, PlatformClient
 
-QUERY = "/services/data/v65.0/query"
+QUERY = "/services/data/v66.0/tooling/query"
+VALUES_AT_ONCE = 50  # a request's URI and headers may hold 16,384 bytes
+
+_TOPICS = "Id, DeveloperName, MasterLabel, Description, Scope FROM GenAiPluginDefinition"
+_ACTIONS = "Id, DeveloperName, LocalDeveloperName, Description, PluginId FROM GenAiFunctionDefinition"
+_INSTRUCTIONS = "Id, GenAiPluginDefinitionId, Description, SortOrder FROM GenAiPluginInstructionDef"
+_ID = re.compile(r"\d[A-Za-z0-9]{14}(?:[A-Z0-5]{3})?")
+_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 
 
 @PLATFORMS.register("agentforce")
 class Agentforce(PlatformClient):
+    """A topic or an action either belongs to its owner, or is shared, and linked to it by id or by name."""
+
     title, secret = "Salesforce", "SALESFORCE_TOKEN"
 
     async def agent(self, agent_id: str) -> Entry:
-        planners = await self._query("Id, DeveloperName, MasterLabel, Description", "GenAiPlannerDefinition")
-        planner = next((each for each in planners if agent_id in (each["Id"], each["DeveloperName"])), None)
-        if planner is None:
-            names = [each["DeveloperName"] for each in planners]
-            raise NotFoundError(
-                f"Salesforce has no agent planner '{shorten(agent_id, 80)}'. {nearest(agent_id, names)}"
-            )
-        links = await self._query("Plugin", "GenAiPlannerFunctionDef", PlannerId=[planner["Id"]])
+        planner = await self._planner(agent_id)
+        ours = [planner["Id"]]
+        links = await self._among("Id, Plugin FROM GenAiPlannerFunctionDef", PlannerId=ours)
         linked = [link["Plugin"] for link in links if link["Plugin"]]
-        topics = await self._query("Id, MasterLabel, Description, Scope", "GenAiPluginDefinition", Id=linked)
+        topics = await self._among(_TOPICS, Id=linked, DeveloperName=linked, PlannerId=ours)
         ids = [topic["Id"] for topic in topics]
-        instructions = await self._query(
-            "GenAiPluginDefinitionId, Description, SortOrder", "GenAiPluginInstructionDef", GenAiPluginDefinitionId=ids
-        )
+        instructions = await self._among(_INSTRUCTIONS, GenAiPluginDefinitionId=ids)
         instructions.sort(key=lambda each: each["SortOrder"] or 0)
-        uses = await self._query("PluginId, Function", "GenAiPluginFunctionDef", PluginId=ids)
-        used = [use["Function"] for use in uses]
-        functions = await self._query("Id, DeveloperName, Description", "GenAiFunctionDefinition", Id=used)
-        actions = {f["Id"]: {"name": f["DeveloperName"], "description": f["Description"]} for f in functions}
+        uses = await self._among("Id, PluginId, Function FROM GenAiPluginFunctionDef", PluginId=ids)
+        used = [use["Function"] for use in uses if use["Function"]]
+        actions = await self._among(_ACTIONS, Id=used, DeveloperName=used, PluginId=ids)
+        direct = [each for each in await self._among(_ACTIONS, PlannerId=ours) if not each["PluginId"]]
+
+        def topic_of(topic: Entry) -> Entry:
+            shared = {use["Function"] for use in uses if use["PluginId"] == topic["Id"]}
+            return {
+                "label": topic["MasterLabel"],
+                "description": topic["Description"],
+                "scope": topic["Scope"],
+                "instructions": [
+                    each["Description"] for each in instructions if each["GenAiPluginDefinitionId"] == topic["Id"]
+                ],
+                "actions": [
+                    _action(each) for each in actions if each["PluginId"] == topic["Id"] or shared & _names(each)
+                ],
+            }
+
+        defined = {name for each in (*topics, *actions, *direct) for name in _names(each)}
         return {
             "planner": planner["DeveloperName"],
             "label": planner["MasterLabel"],
             "description": planner["Description"],
-            "topics": [
-                {
-                    "label": topic["MasterLabel"],
-                    "description": topic["Description"],
-                    "scope": topic["Scope"],
-                    "instructions": [
-                        each["Description"] for each in instructions if each["GenAiPluginDefinitionId"] == topic["Id"]
-                    ],
-                    "actions": [
-                        actions[use["Function"]]
-                        for use in uses
-                        if use["PluginId"] == topic["Id"] and use["Function"] in actions
-                    ],
-                }
-                for topic in topics
-            ],
-            "missing": [name for name in [*linked, *used] if name and name not in ids and name not in actions],
+            "topics": [topic_of(topic) for topic in topics],
+            "actions": [_action(each) for each in direct],
+            "missing": [name for name in dict.fromkeys([*linked, *used]) if name not in defined],
         }
 
-    async def _query(self, fields: str, table: str, **among: list[str]) -> list[Entry]:
-        """Standard topics and actions are linked by name and have no record, so only ids are asked for."""
-        query = f"SELECT {fields} FROM {table}"
-        for field, values in among.items():
-            ids = [f"'{value}'" for value in values if re.fullmatch(r"\d[A-Za-z0-9]{14}(?:[A-Z0-5]{3})?", value or "")]
-            if not ids:
-                return []
-            query += f" WHERE {field} IN ({', '.join(ids)})"
-        page = await self.get(QUERY, q=query)
+    async def _planner(self, agent_id: str) -> Entry:
+        planners = await self._query("Id, DeveloperName, MasterLabel, Description FROM GenAiPlannerDefinition")
+        if planner := next((each for each in planners if agent_id in _names(each)), None):
+            return planner
+        names = [each["DeveloperName"] for each in planners]
+        raise NotFoundError(f"Salesforce has no agent planner '{shorten(agent_id, 80)}'. {nearest(agent_id, names)}")
+
+    async def _among(self, selection: str, **any_of: list[str]) -> list[Entry]:
+        """The records in which any of these fields has one of its values. Salesforce refuses a malformed id."""
+        found: dict[str, Entry] = {}
+        for field, values in any_of.items():
+            form = _ID if field.endswith("Id") else _NAME
+            quoted = [f"'{value}'" for value in dict.fromkeys(values) if form.fullmatch(value)]
+            for start in range(0, len(quoted), VALUES_AT_ONCE):
+                some = ", ".join(quoted[start : start + VALUES_AT_ONCE])
+                found |= {each["Id"]: each for each in await self._query(f"{selection} WHERE {field} IN ({some})")}
+        return list(found.values())
+
+    async def _query(self, selection: str) -> list[Entry]:
+        page = await self.get(QUERY, q=f"SELECT {selection}")
         records: list[Entry] = page["records"]
-        asked: set[object] = set()
+        followed: set[object] = set()
         while not page["done"]:
-            page = await self.get(QUERY, onward(page.get("nextRecordsUrl"), asked, self.title).rpartition("/")[2])
+            page = (await self.api.follow(page.get("nextRecordsUrl"), followed)).json()
             records += page["records"]
         return records
+
+
+def _names(record: Entry) -> set[str]:
+    """What a link may call a record. An id also has a short form."""
+    return {record["Id"], record["Id"][:15], record["DeveloperName"]}
+
+
+def _action(record: Entry) -> Entry:
+    return {"name": record["LocalDeveloperName"] or record["DeveloperName"], "description": record["Description"]}

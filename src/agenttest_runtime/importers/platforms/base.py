@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
 from agenttest_runtime.errors import AgentTestError, DefinitionError
-from agenttest_runtime.importers.api import Api
+from agenttest_runtime.importers.api import MISSING, Api
 from agenttest_runtime.importers.building import Entry, reading
 from agenttest_runtime.registry import Registry
 
@@ -34,6 +34,7 @@ class PlatformClient(ABC):
     base_url: ClassVar[str | None] = None
     secret: ClassVar[str]
     key_header: ClassVar[tuple[str, str]] = ("authorization", "Bearer ")
+    missing: ClassVar[tuple[int, ...]] = MISSING
 
     def __init__(self, api: Api) -> None:
         self.api = api
@@ -90,7 +91,7 @@ async def connected(runtime: "Runtime", platform: Platform) -> AsyncIterator[Pla
     header, prefix = kind.key_header
     client = runtime.network.client()
     try:
-        yield kind(Api(client, kind.title, base_url, {header: prefix + key_of(platform)}))
+        yield kind(Api(client, kind.title, base_url, {header: prefix + key_of(platform)}, kind.missing))
     finally:
         await client.aclose()
 
@@ -99,11 +100,3 @@ def with_calls(client: PlatformClient) -> CallsClient:
     if not isinstance(client, CallsClient):
         raise AgentTestError(f"Calls cannot be fetched from {client.title}. Export them, and import the files.")
     return client
-
-
-def onward(cursor: Any, seen: set[Any], vendor: str) -> Any:
-    """A listing's next cursor, provided that it leads somewhere new."""
-    if not cursor or cursor in seen:
-        raise AgentTestError(f"{vendor} has more to list but gave no new cursor. Try again later.")
-    seen.add(cursor)
-    return cursor

@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 
 from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.importers.api import onward
 from agenttest_runtime.importers.building import Entry
 from agenttest_runtime.importers.formats import retell
-from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed, onward
+from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed
 
 PAGE = 100
 
@@ -14,6 +15,7 @@ PAGE = 100
 @PLATFORMS.register("retell")
 class Retell(CallsClient):
     title, base_url, secret = "Retell", "https://api.retellai.com", "RETELL_API_KEY"
+    missing = (404, 422)  # the first for a flow, the second for a call, an agent or an LLM
 
     async def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
         criteria: Entry = {"agent": [{"agent_id": agent_id}]}

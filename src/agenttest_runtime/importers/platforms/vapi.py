@@ -5,9 +5,10 @@ from datetime import datetime
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import NotFoundError
+from agenttest_runtime.importers.api import onward
 from agenttest_runtime.importers.building import Entry, moment, part
 from agenttest_runtime.importers.formats import vapi
-from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed, onward
+from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed
 
 PAGE = 100
 LARGEST_PAGE = 1000
