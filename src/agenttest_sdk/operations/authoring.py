@@ -1,6 +1,7 @@
 """Tests that write themselves: from a call, and from requirements."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -88,7 +89,9 @@ class AuthoringOperations(RunOperations):
         self,
         agent: str,
         count: Annotated[int, Field(ge=1, le=MOST_GENERATED)] = 60,
-        paths: Annotated[list[str] | None, Field(description="PDF, text and Markdown files, or folders.")] = None,
+        paths: Annotated[
+            Sequence[str | Path] | None, Field(description="PDF, text and Markdown files, or folders.")
+        ] = None,
         urls: Annotated[list[str] | None, Field(description="Links to Confluence, Jira or GitHub.")] = None,
         focus: Annotated[str | None, Field(max_length=2000, description="What the tests should be about.")] = None,
         categories: Annotated[list[str] | None, Field(description="Such as compliance. By default all.")] = None,
@@ -118,7 +121,9 @@ class AuthoringOperations(RunOperations):
                 "Without one, recommend_tests suggests tests, and an assistant can write them with write_test."
             )
         runtime.models.require(author)
-        same = content_hash(["generate", agent, target.bundle.hash, target.via, count, paths, urls, focus, categories])
+        same = content_hash(
+            ["generate", agent, target.bundle.hash, target.via, count, [*map(str, named)], urls, focus, categories]
+        )
         await self._require_approval(f"Write {count} tests for {agent}", [], same, expected_tokens(target, count))
         model, kinds = runtime.scope().model("author", Usage()), list(dict.fromkeys(categories or CATEGORIES))
         writing = Generation(runtime, target, model, sources, count, kinds, focus)

@@ -1,7 +1,7 @@
 """The metric catalogue, roll-ups, grading again, profiles, trace files and calibration."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -132,7 +132,9 @@ class MetricOperations(RunOperations):
     @operation(REACHES_OUT, "metrics")
     async def add_traces(
         self,
-        paths: Annotated[list[str], Field(min_length=1, description="OTLP files, protobuf or JSON, or folders.")],
+        paths: Annotated[
+            Sequence[str | Path], Field(min_length=1, description="OTLP files, protobuf or JSON, or folders.")
+        ],
         call_id: Annotated[str | None, Field(description="The call, for a trace that does not name it.")] = None,
         wait_seconds: Wait = None,
     ) -> RunSummary:
@@ -145,7 +147,7 @@ class MetricOperations(RunOperations):
         run.summary += f" {unmatched} traces named no stored call." if unmatched else ""
         return run
 
-    def _files_in(self, paths: Collection[str], suffixes: tuple[str, ...], otherwise: str) -> list[Path]:
+    def _files_in(self, paths: Sequence[str | Path], suffixes: tuple[str, ...], otherwise: str) -> list[Path]:
         """The files that are named, and a folder's files with these suffixes, or if it has none, with the other."""
         files = []
         for path in map(self._path, paths):
@@ -168,7 +170,7 @@ class MetricOperations(RunOperations):
     async def import_profile(
         self,
         agent: str,
-        path: Annotated[str, Field(description="A CSV file with a header row, or JSON: an object or a list.")],
+        path: Annotated[str | Path, Field(description="A CSV file with a header row, or JSON: an object or a list.")],
         id: Annotated[str | None, Field(description="By default the file's name.")] = None,
         fields: Annotated[dict[str, FieldType] | None, Field(description="Types, in place of those found.")] = None,
         default: bool = False,
@@ -191,7 +193,9 @@ class MetricOperations(RunOperations):
     @operation(REACHES_OUT, "metrics")
     async def calibrate(
         self,
-        paths: Annotated[list[str], Field(min_length=1, description="JSON lines of labelled calls, or folders.")],
+        paths: Annotated[
+            Sequence[str | Path], Field(min_length=1, description="JSON lines of labelled calls, or folders.")
+        ],
         agent: Annotated[str | None, Field(description="Gives the prompt, custom metrics and targets.")] = None,
         metric: Annotated[str | None, Field(description="The metric that a bare `label` is about.")] = None,
         sample: Annotated[int | None, Field(ge=1, description="At most this many calls for each metric.")] = None,
@@ -208,7 +212,7 @@ class MetricOperations(RunOperations):
         labels = await asyncio.to_thread(read_labels, self._files_in(paths, (".jsonl", ".yaml"), ".json"), metric)
         work = await asyncio.to_thread(Calibration, self.runtime.scope(), labels, agent, sample, least_agreement)
         same, count = (
-            content_hash(["calibrate", judge, paths, agent, metric, sample, least_agreement]),
+            content_hash(["calibrate", judge, [*map(str, paths)], agent, metric, sample, least_agreement]),
             len(work.chosen),
         )
         await self._require_approval(f"Have {judge} grade {count} labelled calls", [], same, work.expected_tokens)

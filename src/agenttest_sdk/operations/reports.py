@@ -1,6 +1,7 @@
 """Reports, comparisons and the go-live assessment."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -17,7 +18,7 @@ RESULTS = "A run's id, previous, draft, published, a version's number, or build:
 METRICS_SHOWN = 15
 
 Format = Literal["html", "markdown", "junit", "csv"]
-BaselineFile = Annotated[str | None, Field(description="A baseline in a file, from agenttest run --json.")]
+BaselineFile = Annotated[str | Path | None, Field(description="A baseline in a file, from agenttest run --json.")]
 Unmasked = Annotated[bool, Field(description="Show card numbers, PINs and other sensitive values.")]
 
 _SUFFIXES = {"html": "html", "markdown": "md", "junit": "xml", "csv": "csv"}

@@ -1,6 +1,8 @@
 """Checking that an agent can be reached, and importing and exporting endpoints."""
 
 import asyncio
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -64,7 +66,8 @@ class SetupOperations(Operations):
         self,
         agent: str,
         paths: Annotated[
-            list[str] | None, Field(description="A Postman collection and its environment, or an exported file.")
+            Sequence[str | Path] | None,
+            Field(description="A Postman collection and its environment, or an exported file."),
         ] = None,
         curl: Annotated[str | None, Field(max_length=200_000, description="A cURL command. It is not run.")] = None,
         via: Annotated[str, Field(description="The new connection's name.")] = "http",
