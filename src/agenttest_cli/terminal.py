@@ -1,5 +1,6 @@
 """Printing. Whatever an agent or a file said stays text: it can neither move the cursor nor set a colour."""
 
+import io
 import json
 import sys
 from typing import TYPE_CHECKING
@@ -20,6 +21,8 @@ def styled(text: str, status: str | None = None, *, bold: bool = False, dim: boo
 
 
 def echo(*styled_parts: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no code for most characters
     typer.echo("".join(styled_parts))
 
 

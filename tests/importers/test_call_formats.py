@@ -243,7 +243,7 @@ def test_spreadsheets(read, table):
 @pytest.mark.parametrize(
     ("table", "names"),
     [
-        ("Calls in May\nspeaker,text", "it starts: Calls in May"),
+        ("Calls in May\nwho,said", "it starts: Calls in May"),
         ("speaker,text\nagent,Hello, you", "more cells than columns on line 2"),
         ('speaker,text\nagent,"Hello\ncaller,Hi\nagent,Bye', "not valid CSV in the row at line 2"),
         ("case_id,speaker,text\n1,agent,a\n1,caller,b\n2,agent,c", "may tell its conversations apart"),

@@ -54,5 +54,6 @@ def transcript_beside(recording: Path) -> Path | None:
     stems = [recording.name, recording.stem]
     if Path(recording.stem).suffix.lower() in (".stereo", ".mono", ".mixed", ".audio", ".recording"):
         stems.append(Path(recording.stem).stem)
-    named = (recording.parent / (stem + ending) for stem in stems for ending in TRANSCRIPT_ENDINGS)
+    endings = [each for ending in TRANSCRIPT_ENDINGS for each in (ending, ending.upper())]
+    named = (recording.parent / (stem + ending) for stem in stems for ending in endings)
     return next((path for path in named if os.path.isfile(path)), None)  # noqa: PTH113 (a name may be too long)

@@ -1,5 +1,6 @@
 """YAML to models, with errors that give the file, the line and the next step."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -10,12 +11,15 @@ from pydantic_core import ErrorDetails
 
 from agenttest_runtime.definitions.base import Plain
 from agenttest_runtime.errors import DefinitionError, shorten
+from agenttest_runtime.text.files import NO_BREAK, stray_on
 
 MAX_BYTES = 4_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 64
 _LINE_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _NUMBER_SIGN = re.compile(r" #[A-Z-]{0,6}[0-9]")  # as in `My order is #4821`
+_NO_BREAK = re.compile(r"[ -]*(?:[\w.-]+:)?\xa0")  # where YAML needs a plain space
+_SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -63,14 +67,37 @@ def _problem(event: Any, text: str) -> _Problem:
     return _Problem(f"{event.start_mark.line + 1}: {text}.")
 
 
+def _decoded(text: bytes | str) -> str:
+    return text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace")
+
+
+def _refuse_misreading(event: Any, lines: list[str], within: _Open) -> None:
+    """Unquoted text that is valid YAML, and does not mean what it seems to."""
+    if _NUMBER_SIGN.match(lines[event.end_mark.line], event.end_mark.column):
+        raise _problem(event, "YAML drops what follows ' #'. Put the text in quotes, or a space after the #")
+    if "\xa0" in event.value:
+        first, *rest = lines[event.start_mark.line : event.end_mark.line + 1]
+        starts = [event.value if within.in_braces and within.key is None else first, *rest]
+        for number, start in enumerate(starts, event.start_mark.line + 1):
+            if _NO_BREAK.match(start):
+                raise _Problem(f"{number}: '{shorten(event.value, 60)}' would be read as one text. {NO_BREAK}.")
+
+
+def _with_pairs_joined(text: bytes | str) -> bytes | str:
+    """JSON escapes an emoji as a pair of surrogates, which YAML does not take."""
+    source = _decoded(text)
+    joined = _SURROGATES.sub(lambda found: json.loads(f'"{found[0]}"') if found[0][2:] else found[0], source)
+    return text if joined == source else joined
+
+
 def _build(text: bytes | str) -> Any:
     """Build values from the parser's events, so that no scalar is retyped and aliases are counted at full size."""
     documents = _Open([], None, (0, 0))
     stack = [documents]
     anchors: dict[str, tuple[Any, int, int]] = {}
     values = characters = 0
-    source = text if isinstance(text, str) else text.decode("utf-8-sig", errors="replace")
-    lines = _LINE_BREAK.split(source) if _NUMBER_SIGN.search(source) else None
+    source = _decoded(text)
+    lines = _LINE_BREAK.split(source) if "\xa0" in source or _NUMBER_SIGN.search(source) else None
     event: Any
     for event in yaml.parse(text, yaml.CSafeLoader):
         kind = type(event)
@@ -80,13 +107,8 @@ def _build(text: bytes | str) -> Any:
             if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
                 raise _problem(event, "text that starts with '!' needs quotes")
             value = event.value if event.style or event.tag == "tag:yaml.org,2002:str" else Plain(event.value)
-            if (
-                lines
-                and value
-                and not event.style
-                and _NUMBER_SIGN.match(lines[event.end_mark.line], event.end_mark.column)
-            ):
-                raise _problem(event, "YAML drops what follows ' #'. Put the text in quotes, or a space after the #")
+            if lines and value and not event.style:
+                _refuse_misreading(event, lines, stack[-1])
             values, characters = values + 1, characters + len(value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             if len(stack) > MAX_DEPTH:
@@ -115,6 +137,15 @@ def _build(text: bytes | str) -> Any:
     return found[0] if found else None
 
 
+def _cause(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """The line to correct, and how. The parser may stop some lines after what misled it."""
+    lines = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark] or [1]
+    for line in lines:
+        if advice := stray_on(text, line):
+            return line, advice
+    return lines[0], "Indent with spaces, close every quote and bracket, and quote text that holds ': '"
+
+
 def read_yaml(text: bytes | str, source: str) -> Any:
     """The file's values. Unquoted scalars are `Plain`: the model that receives them gives them their type."""
     if len(text) > MAX_BYTES:
@@ -124,11 +155,10 @@ def read_yaml(text: bytes | str, source: str) -> Any:
     except _Problem as problem:
         raise DefinitionError(f"{source}:{problem}") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise DefinitionError(
-            f"{source}:{line}: this is not valid YAML ({error.problem}). "
-            "Indent with spaces, close every quote and bracket, and quote text that holds ': '."
-        ) from None
+        if "Unicode character escape" in str(error.problem) and (joined := _with_pairs_joined(text)) is not text:
+            return read_yaml(joined, source)
+        line, advice = _cause(error, _decoded(text))
+        raise DefinitionError(f"{source}:{line}: this is not valid YAML ({error.problem}). {advice}.") from None
     except (yaml.YAMLError, UnicodeError):
         raise DefinitionError(f"{source} is not UTF-8 text. Save it as UTF-8, without control characters.") from None
 
@@ -150,7 +180,7 @@ def validate(model: type[M], data: Any, source: str, text: bytes | str | None = 
 
 def explain(error: ValidationError, source: str, text: bytes | str | None = None) -> str:
     """A line for each of the first few problems."""
-    root = next(yaml.compose_all(text, yaml.CSafeLoader)) if text else None
+    root = next(yaml.compose_all(_with_pairs_joined(text), yaml.CSafeLoader)) if text else None
     lines = []
     for detail in error.errors(include_url=False)[:3]:
         path = [part for part in detail["loc"] if part != "[key]"]

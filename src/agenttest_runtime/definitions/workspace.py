@@ -192,6 +192,8 @@ class Workspace:
                 continue
             stem, dot, suffix = entry.name.rpartition(".")
             if dot + suffix.lower() in _SUFFIXES:
+                if not stem.isascii() and stem.encode(errors="replace").decode() != stem:
+                    raise DefinitionError(f"The name {entry.name!a} is not text in this locale. Rename the file.")
                 if stem in entries:
                     raise DefinitionError(f"{self.relative(folder)} has two files named {stem}. Remove or rename one.")
                 entries[stem] = entry.path

@@ -43,8 +43,8 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, False)
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        odd_break = any(mark in text for mark in "\x85\u2028\u2029")
-        style = '"' if odd_break or JSON_SCALAR.match(text) else "|" if "\n" in text else None
+        odd_space = any(mark in text for mark in "\x85\u2028\u2029") or ("\xa0" in text and "\n" not in text)
+        style = '"' if odd_space or JSON_SCALAR.match(text) else "|" if "\n" in text else None
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

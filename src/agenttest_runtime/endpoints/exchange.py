@@ -16,6 +16,7 @@ from agenttest_runtime.endpoints.drafting import Draft, without_credentials
 from agenttest_runtime.endpoints.postman import SETTINGS, from_postman
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.templates import as_text
+from agenttest_runtime.text.files import advice_on, unfenced
 
 MAX_BYTES = 20_000_000
 _IN_POSTMAN = {"type", "method", "url", "headers", "body", "encoding", "basic_auth", "login", "session"}
@@ -49,7 +50,7 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise DefinitionError(f"{path.name} is over {MAX_BYTES:,} bytes. Export only the folder with the chat.")
-        return path.read_text(encoding="utf-8-sig")
+        return unfenced(path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise DefinitionError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
@@ -57,12 +58,16 @@ def _read(path: Path) -> str:
 
 
 def _parsed(name: str, text: str) -> Any:
-    if not text.lstrip().startswith(("{", "[")):
+    if not text.strip():
+        raise DefinitionError(f"{name} is empty. Export it again.")
+    if not text.lstrip().startswith(("{", "[", "//", "/*")):
         return "\n".join(line for line in text.split("\n") if not line.startswith("#"))
     try:
         return from_json(text)
     except ValueError as error:
-        raise DefinitionError(f"{name} is not valid JSON: {error}. Export it again.") from None
+        raise DefinitionError(
+            f"{name} is not valid JSON: {error}. {advice_on(text, error, 'Export it again')}."
+        ) from None
 
 
 def _draft(source: Any, environment: dict[str, Any], chosen: str | None) -> Draft:

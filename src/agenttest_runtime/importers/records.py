@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.importers.building import Unreadable
+from agenttest_runtime.text.files import advice_on
 
 MAX_BYTES = 500_000_000
 
@@ -33,7 +34,8 @@ def parsed(text: str) -> Any:
     try:
         return from_json(text)
     except ValueError as error:
-        raise Unreadable(f"is not valid JSON ({shorten(str(error))}). Export it again, whole.") from None
+        advice = advice_on(text, error, "Export it again, whole")
+        raise Unreadable(f"is not valid JSON ({shorten(str(error))}). {advice}.") from None
 
 
 def documents(file: TextIO) -> Iterator[tuple[int | None, str]]:

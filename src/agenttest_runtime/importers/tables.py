@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import TextIO
 
 from agenttest_runtime.errors import shorten, spelling
@@ -13,42 +14,63 @@ _SPEAKER = ("role", "speaker", "speakerrole")
 _TEXT = ("text", "content", "message", "utterance", "transcript")
 _ROW_IDS = ("messageid", "turnid", "rowid", "utteranceid", "speakerid")
 _LONGEST_CELL = 10_000_000
+_TITLES = 10
 
 
 def records_in(file: TextIO) -> Iterator[tuple[int, Entry]]:
     """Each conversation as a message list's record, with the line on which its first row starts."""
-    first = next((line for line in iter(file.readline, "") if line.strip()), "")
-    file.seek(0)
-    rows = _rows(file, max(",;\t", key=first.count))
-    columns = [spelling(name) for name in next(rows, (1, list[str]()))[1]]
-    by_turn = not set(columns).isdisjoint(_SPEAKER) and not set(columns).isdisjoint(_TEXT)
-    if not by_turn and "transcript" not in columns:
-        raise Unreadable(
-            f"has no `speaker` and `text` columns and no `transcript` column (it starts: {shorten(first, 80)})."
-            " Put the column names on the first line."
-        )
+    header, delimiter, columns = _header(file)
     table = []
-    for line, cells in rows:
+    for line, cells in _rows(file, delimiter, header):
         if any(cells[len(columns) :]):
             raise Unreadable(f"has more cells than columns on line {line}. Put each text in quotes.")
         table.append((line, {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if cell.strip()}))
     if not table:
         raise Unreadable("has no rows. Export it again, with its conversations.")
-    if by_turn:
+    if _by_turn(columns):
         yield from _gathered(table, _naming_column(columns, [row for _, row in table]))
     else:
         for line, row in table:
             yield line, {"id": first_of(row, *_CONVERSATION, "id"), "transcript": row.get("transcript", "")}
 
 
-def _rows(file: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _by_turn(columns: list[str]) -> bool:
+    return not set(columns).isdisjoint(_SPEAKER) and not set(columns).isdisjoint(_TEXT)
+
+
+def _header(file: TextIO) -> tuple[int, str, list[str]]:
+    """The number, delimiter and names of the line that names the columns. Titles and `sep=` may stand above it."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    reader, line = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+    lines = list(islice(((number, line) for number, line in enumerate(file, 1) if line.strip()), _TITLES))
+    found = []
+    for number, line in lines:
+        if line.count('"') % 2:  # the lines after it are inside a cell
+            break
+        delimiter = max(",;\t", key=line.count)
+        cells = next(csv.reader([line[:_LONGEST_CELL]], delimiter=delimiter, skipinitialspace=True))
+        columns = [spelling(name) for name in cells]
+        if _by_turn(columns) or "transcript" in columns:
+            found.append((not _by_turn(columns), -sum(map(bool, columns)), number, delimiter, columns))
+    if not found:
+        first = shorten(lines[0][1], 80) if lines else ""
+        raise Unreadable(
+            f"has no `speaker` and `text` columns and no `transcript` column (it starts: {first})."
+            " Put the column names on the first line."
+        )
+    return min(found)[2:]  # a title may be the one word Transcript
+
+
+def _rows(file: TextIO, delimiter: str, header: int) -> Iterator[tuple[int, list[str]]]:
+    file.seek(0)
+    reader, line = (
+        csv.reader(islice(file, header, None), delimiter=delimiter, skipinitialspace=True, strict=True),
+        header + 1,
+    )
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield line, cells
-            line = reader.line_num + 1
+            line = header + reader.line_num + 1
     except csv.Error as error:
         raise Unreadable(f"is not valid CSV in the row at line {line} ({error}). Export it again.") from None
 

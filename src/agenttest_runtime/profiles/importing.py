@@ -14,12 +14,12 @@ from typing import Any, get_args
 from agenttest_runtime.definitions.kinds.profile import MAX_ROWS, FieldType, Profile
 from agenttest_runtime.definitions.reading import MAX_BYTES
 from agenttest_runtime.errors import DefinitionError, nearest, shorten
-from agenttest_runtime.text.files import content_of, decoded
+from agenttest_runtime.text.files import advice_on, content_of, decoded, unfenced
 
 _DELIMITERS = ",;\t|"
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,8}|-?(?:0|[1-9][0-9]{0,8})\.(?:0|[0-9]{0,8}[1-9])")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,](?P<decimals>[0-9]+))?E(?P<power>[+-][0-9]{2})")
-_FENCE = re.compile(r"\A\s*```\w*[ \t]*(?=[\r\n])|(?<=[\r\n])```\s*\Z")
+_CELL_ERROR = re.compile(r"#(?:N/A|(?:DIV/0|NULL|NUM|REF|SPILL|VALUE)!|NAME\?)")
 _RULE = re.compile(r":?-+:?|")  # under the header of a Markdown table
 _TOTAL = re.compile(r"(?i)(?:(?:grand|sub)[ -]?)?totals?:?|sum:?")
 _BRACKETED = re.compile(r"\(.+\)|\[.+\]")
@@ -28,8 +28,7 @@ _AS_TEXT = re.compile(r'="(.*)"|\'([0-9+=-].*)')  # how a spreadsheet is told to
 
 def read_profile(path: Path, fields: Mapping[str, str]) -> dict[str, Any]:
     """The keys of a profile's file. `fields` gives types that the file does not."""
-    text = unicodedata.normalize("NFC", decoded(content_of(path, MAX_BYTES), path.name))
-    text = _FENCE.sub("", text)
+    text = unfenced(unicodedata.normalize("NFC", decoded(content_of(path, MAX_BYTES), path.name)))
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith(("{", "["))
     data = _from_json(text, path.name) if is_json else _from_csv(text, path.name)
     known = {
@@ -46,7 +45,9 @@ def _from_json(text: str, source: str) -> dict[str, Any]:
     try:
         data = json.loads(text, parse_constant=str)
     except (ValueError, RecursionError) as error:
-        raise DefinitionError(f"{source} is not valid JSON ({error}). Correct it.") from None
+        raise DefinitionError(
+            f"{source} is not valid JSON ({error}). {advice_on(text, error, 'Correct it')}."
+        ) from None
     if isinstance(data, dict) and data.keys() <= Profile.model_fields.keys():
         shapes = {"values": dict, "rows": list, "fields": dict}
         if data.keys() & {"values", "rows"} and all(
@@ -164,6 +165,8 @@ def _row(cells: list[str], names: dict[int, str], where: str) -> dict[str, str]:
             raise DefinitionError(
                 f"{where}: '{shorten(cell, 40)}' is under no header. Name its column, or quote the cell before it."
             )
+        if _CELL_ERROR.fullmatch(cell):
+            raise DefinitionError(f"{where}: {names[place]} is the spreadsheet's error {cell}. Correct or empty it.")
         if number := _SCIENTIFIC.fullmatch(cell):
             if int(number["power"]) > len(number["decimals"] or ""):
                 raise DefinitionError(

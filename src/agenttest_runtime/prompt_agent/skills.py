@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from agenttest_runtime.definitions.reading import read_yaml
 from agenttest_runtime.errors import shorten
 
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _SECTION = re.compile(r"^(?=##? )", re.MULTILINE)
 _WORDING = re.compile(r"##? +(call|chat)[ \t]*(?:\n|\Z)", re.IGNORECASE)
 
@@ -23,7 +23,7 @@ def read_skills(files: dict[str, str], *, on_call: bool) -> dict[str, Skill]:
     skills = {}
     for source, text in files.items():
         path, front = PurePosixPath(source), _FRONT_MATTER.match(text)
-        fields = read_yaml(front[1], source) if front else None
+        fields = read_yaml(front[1].replace("---", "", 1), source) if front else None
         fields = fields if isinstance(fields, dict) else {}
         kept, channels = [], set()
         for section in _SECTION.split(text[front.end() if front else 0 :]):
@@ -35,7 +35,7 @@ def read_skills(files: dict[str, str], *, on_call: bool) -> dict[str, Skill]:
                 kept.append(section[wording.end() :])
         instructions = "".join(kept).strip()
         if instructions and (not channels or on_call in channels):
-            name = fields.get("name") or (path.parent.name if path.stem == "SKILL" else path.stem)
+            name = fields.get("name") or (path.parent.name if path.stem.upper() == "SKILL" else path.stem)
             description = fields.get("description") or instructions.partition("\n")[0].lstrip("# ")
             skills[str(name)] = Skill(shorten(str(description), 400), instructions)
     return skills

@@ -55,6 +55,8 @@ class Draft:
             self.fields["temperature"] = min(temperature, 1)
             if temperature > 1:
                 self.leave_out(f"The temperature {temperature}: it is 1 here, the most that every model takes.")
+        elif temperature is not None:
+            self.leave_out(f"The temperature {shorten(repr(temperature), 40)}, which is not a number from 0 to 2.")
         if name:
             self.leave_out(f"The model {name}. The prompt runs on [models] agent until you set `model`.")
 

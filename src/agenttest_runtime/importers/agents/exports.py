@@ -17,11 +17,11 @@ def export_in(paths: Sequence[Path]) -> tuple[str, Any]:
     """What to call the files, and the export that they hold."""
     if any(map(agentforce.is_metadata, paths)):
         return "The Agentforce planner", agentforce.gathered(paths)
-    paths = [path for path in paths if path.suffix == ".agent"] or paths
+    paths = [path for path in paths if path.suffix.lower() == ".agent"] or paths
     if len(paths) > 1:
         raise Unreadable(f"An agent is one export, and {len(paths)} files were named. Import them one at a time.")
     with reading(paths[0].name), opened(paths[0]) as file:
-        return paths[0].name, (agent_script.export_of if paths[0].suffix == ".agent" else parsed)(file.read())
+        return paths[0].name, (agent_script.export_of if paths[0].suffix.lower() == ".agent" else parsed)(file.read())
 
 
 def read_agent(export: Any, agent: str, source: str) -> tuple[Entry, Draft]:
@@ -38,6 +38,7 @@ def read_agent(export: Any, agent: str, source: str) -> tuple[Entry, Draft]:
                 reader.read(export, draft)
                 return draft.definition(), draft
         raise Unreadable(
-            "has no `model` (Vapi), `response_engine` (Retell) or `conversation_config` (ElevenLabs); its keys: "
-            f"{shorten(', '.join(export), 120) or 'none'}. Give an agent's export. For calls, use import_calls."
+            "has no `model.provider` (Vapi), `response_engine` (Retell) or `conversation_config` (ElevenLabs); "
+            f"its keys: {shorten(', '.join(export), 120) or 'none'}. Give an agent's export. "
+            "For calls, use import_calls."
         )

@@ -1,5 +1,6 @@
 """Message lists: OpenAI's chat and Responses items, Anthropic's blocks, and transcript segments or events."""
 
+import re
 from typing import Any
 
 from agenttest_runtime.conversation.call import Call
@@ -24,6 +25,7 @@ _CALLS = ("function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool
 _RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output", "tool_result", "tool_response")
 _UNSPOKEN = ("system", "developer", "reasoning")
 _MODEL_ROLES = ("system", "developer", "user", "assistant")
+_SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
 IDS = ("id", "conversation_id", "session_id", "call_id", "task_id", "trial")
 
 
@@ -126,8 +128,9 @@ def _times(message: Entry) -> dict[str, int | None]:
     start, end = first_of(message, "offset_ms", "start_ms"), message.get("end_ms")
     if start is not None:
         if end is None and message.get("duration_ms") is not None:
-            end = start + message["duration_ms"]
-        return {"start_ms": millis(start / 1000), "end_ms": None if end is None else millis(end / 1000)}
-    if isinstance(message.get("start"), int | float):
-        return {"start_ms": millis(message["start"]), "end_ms": millis(message.get("end"))}
+            end = float(start) + float(message["duration_ms"])
+        return {"start_ms": millis(float(start) / 1000), "end_ms": None if end is None else millis(float(end) / 1000)}
+    start = message.get("start")
+    if isinstance(start, int | float) or (isinstance(start, str) and _SECONDS.fullmatch(start)):
+        return {"start_ms": millis(start), "end_ms": millis(message.get("end"))}
     return {}
