@@ -38,14 +38,15 @@ def p808_by_window(samples):
 
 
 def minutes():
-    """A minute each of a human voice by telephone, a synthetic voice, and clean to very noisy speech in wide band."""
+    """A minute each of a human voice by telephone, a synthetic voice, a quiet meeting, and clean to very noisy speech in wide band."""
 
-    def joined(pattern):
-        return np.concatenate([read_audio(path)[-1] for path in sorted(DATA.glob(pattern))])[: 60 * RATE]
+    def joined(pattern, channel=-1):
+        return np.concatenate([read_audio(path)[channel] for path in sorted(DATA.glob(pattern))])[: 60 * RATE]
 
     return {
         "telephone": prompt("demo-instruct")[: 60 * RATE],
         "synthetic": joined("vapi-barge-in/*.wav"),
+        "meeting": joined("ami-overlap/*.wav", 0),
         "noisy": joined("p835-mos/c[05-9]_*.wav"),
     }
 

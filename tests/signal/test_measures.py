@@ -147,8 +147,9 @@ def test_ringing_hum_and_hiss_are_not_music():
         assert ([each.value for each in result.metrics.values()], result.call.turns) == ([0, ""], [])
 
 
-def test_shared_work_gives_the_networks_own_scores():
-    speech = prompt("demo-congrats")[: 12 * RATE]
+@pytest.mark.parametrize("gain", [1, 0.02])
+def test_shared_work_gives_the_networks_own_scores(gain):
+    speech = gain * prompt("demo-congrats")[: 12 * RATE]
     assert raw_scores(Track.of(speech))[:3] == pytest.approx(quality.p835_by_window(speech), abs=0.05)
 
 

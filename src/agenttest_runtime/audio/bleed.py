@@ -45,8 +45,9 @@ def find_bleed(into: Track, source: Track, source_speaks: Array) -> Bleed | None
     at = at[into.power[at] < source.power[at]]
     if len(at) < 40:
         return None
-    changes = _changes(source, at)
-    likeness = [float(np.mean(np.sum(changes * _changes(into, at + delay), axis=1))) for delay in range(LONGEST_DELAY)]
+    heard = np.unique(at[:, None] + np.arange(LONGEST_DELAY))
+    changes, echoes, places = _changes(source, at), _changes(into, heard), np.searchsorted(heard, at)
+    likeness = [np.einsum("ij,ij", changes, echoes[places + delay]) / len(at) for delay in range(LONGEST_DELAY)]
     delay = int(np.argmax(likeness))
     if likeness[delay] < max(0.12, 2.5 / np.sqrt(len(at))):
         return None

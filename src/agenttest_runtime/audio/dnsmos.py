@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +14,8 @@ from agenttest_runtime.audio.track import Track
 WINDOW, HOP = 900, 100  # in frames
 POOLED = 4  # frames to a row of a trunk's output
 REACH = 12  # how many frames to each side a row of the P.835 trunk depends on
+END, END_ROWS = 20, 2  # the frames that give the rows at one end of a window
+MOST_WITH_ENDS = 24
 PIECE = 800
 BATCH = 60
 SAME_PEAK_DB = 3
@@ -38,8 +40,7 @@ def raw_scores(track: Track) -> RawScores:
         samples = track.read(0, len(track))
         track = Track.of(np.tile(samples, 2 ** int(np.ceil(np.log2((WINDOW + 1) * FRAME / len(track))))))
     count = max(1, len(track) // RATE - 9)
-    outputs = np.array(list(_p835(track, count)))
-    signal, background, overall = (float(np.polyval(CURVES[i], outputs[:, i]).mean()) for i in range(3))
+    signal, background, overall = _p835(track, count).tolist()
     return RawScores(signal, background, overall, float(np.mean(list(_p808(track, count)))))
 
 
@@ -50,27 +51,49 @@ def _power(track: Track, start: int, end: int, transform: Array, offset: int = 0
     return np.asarray(np.square(real) + np.square(imaginary))
 
 
-def _tails(tail: Any, rows: Array, count: int) -> Iterator[Array]:
-    for index in range(count):
-        window = rows[:, :, index * HOP // POOLED :][:, :, : WINDOW // POOLED]
-        yield tail.run(None, {"x": np.ascontiguousarray(window)})[0][0]
+def _windows(rows: Array, count: int) -> Iterator[Array]:
+    return (rows[:, :, index * HOP // POOLED :][:, :, : WINDOW // POOLED].copy() for index in range(count))
 
 
-def _p835(track: Track, count: int) -> Iterator[Array]:
+def _p835(track: Track, count: int) -> Array:
+    """The mean scores.
+
+    Alone, a window is padded at both ends, and in quiet sound the network takes that for a click. Shared rows have no
+    such ends, so some windows are also scored with theirs, and the mean difference is added.
+    """
     network, frames = p835(), (count - 1) * HOP + WINDOW
-    assert network.transform is not None
+    every = max(3, count // MOST_WITH_ENDS)
     rows = np.zeros((1, 32, 0, 40), np.float32)
+    scores: list[Array] = []
+    differences = []
     for start in range(0, frames, PIECE):
         low, high = max(0, start - REACH), min(frames, start + PIECE + REACH)
-        spectrogram = np.pad(np.log10(np.maximum(_power(track, low, high, network.transform), 1e-12)), 1)
-        points = np.ones((1, high - low, 161, 10), np.float32)
-        for index in range(9):
-            points[0, :, :, index] = spectrogram[index // 3 :, index % 3 :][: high - low, :161]
-        made = network.trunk.run(None, {"x": points})[0][:, :, (start - low) // POOLED :][:, :, : PIECE // POOLED]
+        made = _p835_rows(track, low, high)[:, :, (start - low) // POOLED :][:, :, : PIECE // POOLED]
         rows = np.concatenate([rows, made], axis=2)
         ready = max(0, (rows.shape[2] * POOLED - WINDOW) // HOP + 1)
-        yield from _tails(network.tail, rows, ready)
+        for index, window in enumerate(_windows(rows, ready), len(scores)):
+            scores.append(_on_curves(network.scores(window)))
+            if index % every == min(every, count) // 2:
+                first, last = index * HOP, index * HOP + WINDOW
+                window[:, :, :END_ROWS] = _p835_rows(track, first, first + END)[:, :, :END_ROWS]
+                window[:, :, -END_ROWS:] = _p835_rows(track, last - END, last)[:, :, -END_ROWS:]
+                differences.append(_on_curves(network.scores(window)) - scores[-1])
         rows = rows[:, :, ready * HOP // POOLED :]
+    return np.asarray(np.mean(scores, axis=0) + np.mean(differences, axis=0))
+
+
+def _p835_rows(track: Track, start: int, end: int) -> Array:
+    network = p835()
+    assert network.transform is not None
+    spectrogram = np.pad(np.log10(np.maximum(_power(track, start, end, network.transform), 1e-12)), 1)
+    points = np.ones((1, end - start, 161, 10), np.float32)
+    for index in range(9):
+        points[0, :, :, index] = spectrogram[index // 3 :, index % 3 :][: end - start, :161]
+    return network.rows(points)
+
+
+def _on_curves(outputs: Array) -> Array:
+    return np.array([np.polyval(curve, output) for curve, output in zip(CURVES, outputs, strict=True)])
 
 
 def _p808(track: Track, count: int) -> Iterator[Array]:
@@ -85,7 +108,7 @@ def _p808(track: Track, count: int) -> Iterator[Array]:
             if end == len(peaks) or np.ptp(peaks[start : end + 1]) > SAME_PEAK_DB:
                 below = np.maximum(levels[start * HOP : (end - 1) * HOP + WINDOW], -100) - peaks[start:end].mean()
                 given = (np.maximum(below, -80) / 40 + 1).astype(np.float32)
-                yield from _tails(network.tail, network.trunk.run(None, {"x": given[None, None]})[0], end - start)
+                yield from map(network.scores, _windows(network.rows(given[None, None]), end - start))
                 start = end
 
 

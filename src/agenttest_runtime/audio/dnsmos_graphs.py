@@ -30,6 +30,12 @@ class Network:
     transform: Array | None = None
     """From 320 samples to the real and imaginary parts of their spectrum, where the network has its own."""
 
+    def rows(self, given: Array) -> Array:
+        return np.asarray(self.trunk.run(None, {"x": given})[0])
+
+    def scores(self, window: Array) -> Array:
+        return np.asarray(self.tail.run(None, {"x": window})[0][0])
+
 
 class _Graph:
     def __init__(self) -> None:
