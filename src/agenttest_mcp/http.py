@@ -21,10 +21,10 @@ from agenttest_mcp.access import FULL
 from agenttest_mcp.server import Server
 from agenttest_runtime.errors import AgentTestError, DefinitionError, Fault, NotAllowedError, NotFoundError, nearest
 from agenttest_sdk.operation import ADDS, OPERATIONS
+from agenttest_sdk.remote import require_uploadable
 from agenttest_sdk.surface import REMOTE, asked_by
 
 MAX_ARGUMENT_BYTES = 8_000_000
-MAX_UPLOAD_BYTES = 2_000_000_000
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -95,8 +95,7 @@ class _Api:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("xb") as file:
                 async for chunk in request.stream():
-                    if file.tell() + len(chunk) > MAX_UPLOAD_BYTES:
-                        raise DefinitionError(f"{path.name} is over {MAX_UPLOAD_BYTES:,} bytes. Split it.")
+                    require_uploadable(path.name, file.tell() + len(chunk))
                     await asyncio.to_thread(file.write, chunk)
         except BaseException:
             path.unlink(missing_ok=True)

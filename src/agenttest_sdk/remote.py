@@ -11,10 +11,16 @@ from urllib.parse import quote
 import httpx2
 
 from agenttest_runtime import errors
-from agenttest_runtime.errors import AgentTestError, NotFoundError, shorten
+from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, shorten
 from agenttest_sdk.operation import Operation
 
 FILE_ARGUMENTS = ("path", "paths")
+MAX_UPLOAD_BYTES = 2_000_000_000
+
+
+def require_uploadable(name: str, size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise DefinitionError(f"{name} is over {MAX_UPLOAD_BYTES:,} bytes. Split it.")
 
 
 class Remote:
@@ -46,6 +52,7 @@ class Remote:
         for file in sorted(path.rglob("*") if path.is_dir() else {path, *beside}):
             relative = file.relative_to(path.parent)
             if file.is_file() and not any(part.startswith(".") for part in relative.parts[1:]):
+                require_uploadable(file.name, file.stat().st_size)
                 await self._request("PUT", f"uploads/{batch}/{quote(relative.as_posix())}", content=_chunks(file))
         return f".agenttest/uploads/{batch}/{path.name}"
 

@@ -107,6 +107,23 @@ def test_a_call_that_matches_no_test_is_an_error_and_never_a_pass(agent, folder,
     assert "error" in made.said[0]
 
 
+def test_a_body_or_a_number_of_calls_past_the_limit_is_an_error(agent, folder, attempt):
+    async def loops(http, body):
+        for _ in range(1001):
+            answer = await http.post(body["url"] + "/tools/book", json={"slot": "Tue"})
+        return answer
+
+    folder.test("t", checks=[NEVER])
+    large = {"slot": "x" * 1_000_000}
+    for act, said in [
+        (lambda http, body: http.post(body["url"] + "/tools/book", json=large), "at most 1,000,000 bytes"),
+        (loops, "over 1,000 tool calls"),
+    ]:
+        agent(act)
+        made = attempt()
+        assert made.status == "error" and said in made.reason
+
+
 def test_a_late_call_from_a_finished_conversation_costs_the_next_nothing(agent, folder, sdk):
     urls = []
 

@@ -8,6 +8,7 @@ from agenttest_sdk import AgentTest, AgentTestError, DefinitionError, NotAllowed
 from agenttest_sdk.operation import OPERATIONS
 from tests.support.agents import SAYS_OK, deploy, ok
 from tests.support.folders import Folder
+from tests.support.limits import quickly
 from tests.support.processes import running
 
 HELLO = {"name": "Hello", "caller": {"script": ["Hi"]}, "checks": SAYS_OK}
@@ -37,6 +38,16 @@ def test_the_remote_client_has_the_same_results_and_errors(shared, serve):
             remote.list_tests("clinik")
         with pytest.raises(DefinitionError, match="already exists"):
             remote.write_test("clinic", HELLO)
+
+
+def test_too_large_a_file_or_request_is_refused_quickly(shared, tmp_path):
+    with (tmp_path / "long.wav").open("wb") as file:
+        file.truncate(2_000_000_001)
+    with AgentTest(url=shared.url, token="full") as remote:
+        with quickly(), pytest.raises(DefinitionError, match="over 2,000,000,000 bytes"):
+            remote.import_calls("clinic", [tmp_path / "long.wav"])
+        with quickly(), pytest.raises(AgentTestError, match="413"):
+            remote.write_agent("clinic", {"prompt": "x" * 8_000_000})
 
 
 def test_files_are_uploaded(shared, serve, tmp_path):

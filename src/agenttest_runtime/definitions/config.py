@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import Field
 
 from agenttest_runtime.definitions.base import Model, matching
-from agenttest_runtime.definitions.reading import validate
+from agenttest_runtime.definitions.reading import MAX_BYTES, validate
 from agenttest_runtime.errors import DefinitionError
-from agenttest_runtime.text.files import advice_on
+from agenttest_runtime.text.files import advice_on, content_of
 
 FILE_NAME = "agenttest.toml"
 
@@ -123,10 +123,10 @@ class Config(Model):
 
 def read_config(path: Path) -> Config:
     try:
-        data = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
+        data = tomllib.loads(text := content_of(path, MAX_BYTES).decode("utf-8-sig"))
     except UnicodeError:
         raise DefinitionError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         advice = advice_on(text, error, "Correct that line, and put a Windows path in single quotes")
         raise DefinitionError(f"{path} is not valid TOML: {error}. {advice}.") from None
     return validate(Config, data, FILE_NAME)

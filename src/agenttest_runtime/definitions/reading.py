@@ -16,6 +16,8 @@ from agenttest_runtime.text.files import NO_BREAK, stray_on
 MAX_BYTES = 4_000_000
 MAX_VALUES = 200_000
 MAX_DEPTH = 64
+_TOO_DEEP = f"nests deeper than {MAX_DEPTH} levels. Flatten it"
+_TOO_LARGE = f"holds over {MAX_VALUES:,} values or {MAX_BYTES:,} characters. Split it up"
 _LINE_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _NUMBER_SIGN = re.compile(r" #[A-Z-]{0,6}[0-9]")  # as in `My order is #4821`
 _NO_BREAK = re.compile(r"[ -]*(?:[\w.-]+:)?\xa0")  # where YAML needs a plain space
@@ -27,12 +29,13 @@ M = TypeVar("M", bound=BaseModel)
 class _Open:
     """A list or mapping whose end has not been read yet."""
 
-    __slots__ = ("anchor", "in_braces", "items", "key", "size_before")
+    __slots__ = ("anchor", "in_braces", "items", "key", "levels", "size_before")
 
     def __init__(self, items: Any, anchor: str | None, size_before: tuple[int, int], in_braces: bool = False) -> None:
         self.in_braces = in_braces
         self.items, self.anchor, self.size_before = items, anchor, size_before
         self.key: Any = None
+        self.levels = 1
 
     def add(self, value: Any, event: Any) -> None:
         if isinstance(self.items, list):
@@ -94,14 +97,14 @@ def _build(text: bytes | str) -> Any:
     """Build values from the parser's events, so that no scalar is retyped and aliases are counted at full size."""
     documents = _Open([], None, (0, 0))
     stack = [documents]
-    anchors: dict[str, tuple[Any, int, int]] = {}
+    anchors: dict[str, tuple[Any, int, int, int]] = {}
     values = characters = 0
     source = _decoded(text)
     lines = _LINE_BREAK.split(source) if "\xa0" in source or _NUMBER_SIGN.search(source) else None
     event: Any
     for event in yaml.parse(text, yaml.CSafeLoader):
         kind = type(event)
-        anchor, before = getattr(event, "anchor", None), (values, characters)
+        anchor, before, levels = getattr(event, "anchor", None), (values, characters), 0
         value: Any
         if kind is yaml.ScalarEvent:
             if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
@@ -112,24 +115,28 @@ def _build(text: bytes | str) -> Any:
             values, characters = values + 1, characters + len(value)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             if len(stack) > MAX_DEPTH:
-                raise _problem(event, f"this nests deeper than {MAX_DEPTH} levels. Flatten it")
+                raise _problem(event, f"this {_TOO_DEEP}")
             stack.append(_Open({} if kind is yaml.MappingStartEvent else [], anchor, before, event.flow_style))
             values += 1
             continue
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             done = stack.pop()
-            value, anchor, before = done.close(event), done.anchor, done.size_before
+            value, anchor, before, levels = done.close(event), done.anchor, done.size_before, done.levels
         elif kind is yaml.AliasEvent:
             if anchor not in anchors:
                 raise _problem(event, f"text that starts with '*' needs quotes: \"*{anchor}\"")
-            value, more_values, more_characters = anchors[event.anchor]
+            value, more_values, more_characters, levels = anchors[event.anchor]
+            if len(stack) + levels - 1 > MAX_DEPTH:
+                raise _problem(event, f"this {_TOO_DEEP}")
             values, characters, anchor = values + more_values, characters + more_characters, None
         else:
             continue
         if values > MAX_VALUES or characters > MAX_BYTES:
-            raise _problem(event, f"this holds over {MAX_VALUES:,} values or {MAX_BYTES:,} characters. Split it up")
+            raise _problem(event, f"this {_TOO_LARGE}")
         if anchor:
-            anchors[anchor] = value, values - before[0], characters - before[1]
+            anchors[anchor] = value, values - before[0], characters - before[1], levels
+        if levels >= stack[-1].levels:
+            stack[-1].levels = levels + 1
         stack[-1].add(value, event)
     found = [document for document in documents.items if document is not None]
     if len(found) > 1:
@@ -140,6 +147,8 @@ def _build(text: bytes | str) -> Any:
 def _cause(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     """The line to correct, and how. The parser may stop some lines after what misled it."""
     lines = [mark.line + 1 for mark in (error.problem_mark, error.context_mark) if mark] or [1]
+    if "nesting depth" in str(error.problem):
+        return lines[0], f"It {_TOO_DEEP}"
     for line in lines:
         if advice := stray_on(text, line):
             return line, advice
@@ -161,6 +170,21 @@ def read_yaml(text: bytes | str, source: str) -> Any:
         raise DefinitionError(f"{source}:{line}: this is not valid YAML ({error.problem}). {advice}.") from None
     except (yaml.YAMLError, UnicodeError):
         raise DefinitionError(f"{source} is not UTF-8 text. Save it as UTF-8, without control characters.") from None
+
+
+def require_small(data: Any, source: str) -> None:
+    """Refuse values that no file could hold, before time is spent on checking and writing them."""
+    level, values, characters = [data], 1, 0
+    for _ in range(MAX_DEPTH + 1):
+        values += sum(len(each) * (1 + isinstance(each, dict)) for each in level if isinstance(each, dict | list))
+        characters += sum(len(each) for each in level if isinstance(each, str))
+        if values > MAX_VALUES or characters > MAX_BYTES:
+            raise DefinitionError(f"{source} {_TOO_LARGE}.")
+        holders = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return
+        level = [each for holder in holders for each in holder]
+    raise DefinitionError(f"{source} {_TOO_DEEP}.")
 
 
 def load(model: type[M], text: bytes | str, source: str) -> M:

@@ -8,6 +8,7 @@ from agenttest_runtime.definitions.reading import MAX_BYTES, load
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.definitions.writing import to_yaml, write_atomically
 from agenttest_runtime.errors import DefinitionError, NotFoundError
+from agenttest_runtime.text.files import content_of
 
 DRAFT = "draft"
 MAX_FILE_BYTES = MAX_BYTES // 2
@@ -29,7 +30,7 @@ def resolve(workspace: Workspace, agent: str, version: str | int | None = None) 
     if label not in numbers:
         raise NotFoundError(f"{agent} has no version '{version}'. Choose from: {', '.join([DRAFT, *numbers])}.")
     path = _path(workspace, agent, label)
-    return label, load(Bundle, path.read_bytes(), workspace.relative(path))
+    return label, load(Bundle, content_of(path, MAX_BYTES), workspace.relative(path))
 
 
 def publish(workspace: Workspace, agent: str) -> tuple[int, bool]:

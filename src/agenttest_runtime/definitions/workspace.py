@@ -14,6 +14,7 @@ from agenttest_runtime.definitions.config import FILE_NAME, STARTER, Config, rea
 from agenttest_runtime.definitions.reading import MAX_BYTES, load
 from agenttest_runtime.definitions.writing import rewritten, to_yaml, write_atomically
 from agenttest_runtime.errors import DefinitionError, NotAllowedError, NotFoundError, nearest, shorten
+from agenttest_runtime.text.files import content_of
 
 if TYPE_CHECKING:
     from agenttest_runtime.definitions.bundle import Bundle
@@ -152,7 +153,7 @@ class Workspace:
         source, exists = self.relative(path), path.exists()
         if not exists and kind.folder != "." and len(self._entries(kind, agent)) >= kind.most:
             raise DefinitionError(f"An agent holds at most {kind.most:,} {kind.folder}. Delete one first.")
-        text = rewritten(path.read_bytes(), data, source) if exists and overwrite else to_yaml(data)
+        text = rewritten(content_of(path, MAX_BYTES), data, source) if exists and overwrite else to_yaml(data)
         load(kind, text.encode(), source)  # never save what could not be read back
         try:
             write_atomically(path, text, replace=overwrite)

@@ -8,11 +8,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
-from agenttest_runtime.definitions.kinds.profile import MAX_ROWS, FieldType, Profile
-from agenttest_runtime.definitions.reading import MAX_BYTES
+from agenttest_runtime.definitions.kinds.profile import MAX_FIELDS, MAX_ROWS, FieldType, Profile
+from agenttest_runtime.definitions.reading import MAX_BYTES, require_small
 from agenttest_runtime.errors import DefinitionError, nearest, shorten
 from agenttest_runtime.text.files import advice_on, content_of, decoded, unfenced
 
@@ -48,6 +49,7 @@ def _from_json(text: str, source: str) -> dict[str, Any]:
         raise DefinitionError(
             f"{source} is not valid JSON ({error}). {advice_on(text, error, 'Correct it')}."
         ) from None
+    require_small(data, source)
     if isinstance(data, dict) and data.keys() <= Profile.model_fields.keys():
         shapes = {"values": dict, "rows": list, "fields": dict}
         if data.keys() & {"values", "rows"} and all(
@@ -75,7 +77,11 @@ def _from_csv(text: str, source: str) -> dict[str, Any]:
     if lines and "|" in text and all(map(_RULE.fullmatch, lines[0][1])):
         del lines[0]
     if not lines or len(lines) > MAX_ROWS:
-        raise DefinitionError(f"{source} has {len(lines):,} rows under its header. Give it 1 to {MAX_ROWS:,}.")
+        count = f"over {MAX_ROWS:,}" if lines else "0"
+        raise DefinitionError(f"{source} has {count} rows under its header. Give it 1 to {MAX_ROWS:,}.")
+    if (width := sum(map(bool, header))) > MAX_FIELDS:
+        raise DefinitionError(f"{source} has {width:,} columns. Keep at most {MAX_FIELDS}.")
+    require_small([[*filter(None, cells)] for _, cells in lines], source)
     declared = [_declared(cell) for cell in header]
     places = [place for place, (name, _) in enumerate(declared) if name]
     names = dict(zip(places, _names([declared[place][0] for place in places], source), strict=True))
@@ -90,10 +96,11 @@ def _from_csv(text: str, source: str) -> dict[str, Any]:
 
 
 def _table(text: str, delimiter: str, source: str) -> list[tuple[int, list[str]]]:
-    """Each row that holds anything, with its line."""
+    """Each row that holds anything, with its line, until there are plainly too many."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = ((reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row]))
     try:
-        return [(reader.line_num, cells) for row in reader if any(cells := [cell.strip() for cell in row])]
+        return list(islice(rows, 2 * MAX_ROWS))
     except csv.Error as error:
         raise DefinitionError(f"{source}:{reader.line_num}: this is not CSV ({error}). Save it as CSV UTF-8.") from None
 

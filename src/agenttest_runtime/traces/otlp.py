@@ -25,12 +25,17 @@ def read_file(path: Path) -> list[Span]:
 
 def from_bytes(body: bytes, source: str = "The trace", most: int = MAX_BYTES) -> list[Span]:
     """One export in protobuf, or any number in JSON. Either may be gzipped."""
+    size = len(body)
     if body.startswith(b"\x1f\x8b"):
+        file = gzip.GzipFile(fileobj=io.BytesIO(body))
         try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(most + 1)
+            size = file.seek(most + 1)  # which stops at the end, and keeps nothing
+            if size <= most:
+                file.rewind()
+                body = file.read()
         except (OSError, EOFError, zlib.error):
             raise DefinitionError(f"{source} is a gzip file that is cut off or damaged. Export it again.") from None
-    if len(body) > most:
+    if size > most:
         raise DefinitionError(f"{source} is over {most:,} bytes. Split it up.")
     if not _STARTS_AS_JSON.match(body):
         return _from_protobuf(body, source)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from agenttest_runtime.definitions.base import KINDS
-from agenttest_runtime.definitions.reading import MAX_BYTES, validate
+from agenttest_runtime.definitions.reading import MAX_BYTES, require_small, validate
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.record import Record
@@ -35,6 +35,7 @@ class DefinitionView(Record):
 
 def save(workspace: Workspace, kind: str, agent: str, name: str, data: Any, overwrite: bool) -> Written:
     """Check a definition as reading its file would, and write it. It blocks."""
+    require_small(data, f"This {kind}")
     definition = validate(KINDS.get(kind), data, kind).before_saving(workspace, agent, name, surface().assistant)
     path = workspace.write(definition, agent, name, overwrite=overwrite)
     return Written(id=name or agent, path=workspace.relative(path))
@@ -56,7 +57,7 @@ class DefinitionOperations(Operations):
             view.definition = workspace.read(model, agent, id or "").dump()
         except DefinitionError as error:
             view.problem = str(error)
-        if view.problem or (room and size_of(view) > room):
+        if (view.problem or (room and size_of(view) > room)) and path.stat().st_size <= MAX_BYTES:
             with workspace.readable(path).open(encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(MAX_BYTES)
             view.definition, view.text = None, text[start:][:room]
