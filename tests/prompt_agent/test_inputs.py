@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agenttest_runtime.definitions.kinds.agent import Keypad
@@ -60,6 +60,16 @@ def test_the_first_group_stops_only_at_the_end_key_or_the_most_digits(entry, end
     group = Keypad(end_key=end_key, max_digits=most).first_group(entry)
     assert entry.startswith(group) and len(group) <= most and end_key not in list(group)
     assert group == entry or len(group) == most or entry[len(group)] == end_key
+
+
+@settings(max_examples=25)
+@given(st.lists(st.text("0123456789", min_size=1, max_size=6), max_size=4), st.integers(0, 4), st.booleans())
+def test_each_entry_answers_a_capture_or_is_a_turn_or_is_ignored(play, entries, captures, takes_input):
+    agent = {"keypad": {"capture": True, "input": takes_input}}
+    call = play(*[CAPTURE] * captures, "Next.", agent=agent, script=["Hi", *keys(*entries)])
+    assert [made.result["digits"] for made in call.tool_calls] == [*entries, *[""] * captures][:captures]
+    assert keypad_turns(call) == (entries[captures:] if takes_input else [])
+    assert [press.keys for press in call.keypad if press.keys] == entries
 
 
 def test_the_contact_lives_only_in_the_test(play):
