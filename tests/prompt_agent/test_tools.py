@@ -67,6 +67,20 @@ def test_call_for_real_makes_the_request(play, real):
     assert (results(call), call.touched_real) == ([{"charged": True}, "error: HTTP 503: down"], True)
 
 
+def test_saving_warns_of_a_real_tool_that_may_change_data(folder, sdk):
+    tools = [{"name": name, "http": {"method": name.upper(), "url": "https://a.example"}} for name in ("get", "post")]
+    folder.agent("billing", prompt="Bill.", tools=tools)
+    folder.agent(prompt="Help.", tools=[*tools, {"name": "billing", "agent": "billing"}])
+
+    def warning(*real):
+        stubs = {name: {"call_for_real": True} for name in real}
+        test = {"name": "t", "caller": {"script": ["Hi"]}, "criteria": ["Is kind"], "tools": stubs}
+        return sdk.write_test("clinic", test, overwrite=True).warning
+
+    assert warning("get", "billing__get", "get_current_time") is None
+    assert "real data through post, billing__post." in warning("get", "post", "billing__post")
+
+
 def test_end_call_sets_the_disposition_and_stops_the_script(play):
     answers = uses("end_call", disposition="nonsense"), uses("end_call", "Bye.", disposition="booked")
     checks = [{"type": "ends_with_disposition", "disposition": "booked"}, {"type": "agent_ends_conversation"}]

@@ -175,5 +175,9 @@ class Definition(Model):
         """The definition as it should be saved. Raise `DefinitionError` to refuse it."""
         return self
 
+    def warning(self, workspace: Any, agent: str) -> str | None:
+        """What whoever saves it should know."""
+        return None
+
 
 KINDS: Registry[type[Definition]] = Registry("kind of definition", "agenttest_runtime.definitions.kinds")

@@ -50,5 +50,14 @@ def catalogue(bundle: Bundle, *, consulted: bool = False) -> dict[str, ToolKind]
     return tools
 
 
+def only_reads(bundle: Bundle, name: str) -> bool:
+    """Whether calling a tool for real is known to change nothing outside the test."""
+    prefix, _, rest = name.partition("__")
+    if prefix in bundle.consulted:
+        return only_reads(bundle.consulted[prefix], rest)
+    gets = any(tool.name == name and tool.http and tool.http.method == "GET" for tool in bundle.agent.tools)
+    return gets or own_tools(bundle).get(name, "mcp") not in ("declared", "mcp")
+
+
 def has_mcp_servers(bundle: Bundle) -> bool:
     return bool(bundle.agent.mcp_servers) or any(map(has_mcp_servers, bundle.consulted.values()))

@@ -22,6 +22,7 @@ Id = Annotated[str | None, Field(description="The file's stem. An agent has none
 class Written(Record):
     id: str
     path: str
+    warning: str | None = None
 
 
 class DefinitionView(Record):
@@ -38,7 +39,7 @@ def save(workspace: Workspace, kind: str, agent: str, name: str, data: Any, over
     require_small(data, f"This {kind}")
     definition = validate(KINDS.get(kind), data, kind).before_saving(workspace, agent, name, surface().assistant)
     path = workspace.write(definition, agent, name, overwrite=overwrite)
-    return Written(id=name or agent, path=workspace.relative(path))
+    return Written(id=name or agent, path=workspace.relative(path), warning=definition.warning(workspace, agent))
 
 
 class DefinitionOperations(Operations):

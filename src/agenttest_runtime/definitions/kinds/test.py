@@ -49,3 +49,11 @@ class Test(Definition):
 
         refuse_unusable(self, workspace.bundle(agent))
         return self.changed(made_by="assistant") if by_assistant and self.made_by == "person" else self
+
+    def warning(self, workspace: Any, agent: str) -> str | None:
+        from agenttest_runtime.definitions.catalogue import only_reads
+
+        real = [name for name, stub in self.tools.items() if stub.call_for_real]
+        if writing := [name for name in real if not only_reads(workspace.bundle(agent), name)]:
+            return f"Each attempt may change real data through {', '.join(writing)}. Remove call_for_real to stub it."
+        return None
