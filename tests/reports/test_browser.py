@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from agenttest_runtime.grading.results import MetricResult
 from agenttest_runtime.store import calls, runs
 from tests.support.agents import SAYS_OK, deploy
 from tests.support.results import attempt, spoken_attempt, store_load_test, store_run
@@ -76,6 +77,18 @@ def test_a_call_shows_both_channels_tools_keys_and_evidence(sdk, page, open_run)
     page.locator(".outcome", has_text="Calls charge").locator("button").click()
     expect(page.locator(".tool.pointed")).to_contain_text("charge")
     assert "4111" not in page.locator("main").inner_text()
+
+
+def test_a_call_shows_its_review_its_mos_and_what_stands_behind_a_tile(sdk, page, open_run):
+    call, grade = spoken_attempt(sdk)
+    grade.metrics["mean_opinion_score"] = MetricResult(value=4.1, status="passed", rating="Good")
+    grade.metrics["toxicity"] = MetricResult(value=5, status="passed", details={"confidence": "low"})
+    open_run(store_run(sdk, {"pays": [(call, grade)]}))
+    page.locator("#tests a").first.click()
+    expect(page.locator(".points")).to_contain_text(["look price up", "It gave $95.", "Is polite."])
+    expect(page.get_by_title("Mean opinion score")).to_have_text("MOS 4.1")
+    expect(page.locator("#metric-average_latency")).to_contain_text("Excellent at most 1000; Good at most 2500")
+    expect(page.locator("#metric-toxicity")).to_contain_text("with low confidence")
 
 
 def test_failures_are_grouped_and_attempts_stand_side_by_side(sdk, page, open_run):

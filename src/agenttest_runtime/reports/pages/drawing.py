@@ -89,6 +89,11 @@ def _family(name: str) -> str:
     return metric.family if (metric := METRICS.all().get(name)) else "Custom"
 
 
+def _bands(name: str) -> str:
+    bands = metric.bands if (metric := METRICS.all().get(name)) else {}
+    return "; ".join(f"{label} {band.describe()}" for label, band in bands.items())
+
+
 def by_family(metrics: dict[str, T]) -> list[tuple[str, T]]:
     return sorted(metrics.items(), key=lambda pair: get_args(Family).index(_family(pair[0])))
 
@@ -111,7 +116,7 @@ def environment() -> Environment:
         auto_reload=False,
     )
     shared = plain.clock, plain.counted, plain.number, plain.words, shorten, as_text, version_label
-    ours = _seekable, _json, _when, _lasted, _value, _title, _family, by_family
+    ours = _seekable, _json, _when, _lasted, _value, _title, _family, _bands, by_family
     made.filters |= {each.__name__.lstrip("_"): each for each in (*shared, *ours)}
     made.globals |= {"asset": _asset, "content_policy": content_policy}
     made.globals |= {"case_name": plain.case_name, "KINDS": KINDS, "VERDICTS": VERDICTS}
