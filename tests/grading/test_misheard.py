@@ -5,6 +5,8 @@ import pytest
 from agenttest_runtime.conversation.call import Call, Turn, Word
 from agenttest_runtime.grading.checks.replies import ReplyContains
 from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.speech.recognition import Heard, Recogniser
+from agenttest_runtime.voice.rehearing import rehear
 
 
 @pytest.mark.parametrize(
@@ -32,3 +34,33 @@ def test_a_forbidden_word_is_left_open_only_by_one_that_is_spelt_like_it(heard, 
     words = [Word(text=text, start_ms=0, end_ms=1, confidence=0.5) for text in heard.split()]
     call = Call(channel="audio", turns=[Turn(speaker="agent", text=heard, words=words)])
     assert ReplyContains(type="reply_contains", text="booked", none=True).evaluate(call, Grade()).status == status
+
+
+def heard(text, confidence):
+    return Heard(text, [Word(text=word, start_ms=0, end_ms=1, confidence=confidence) for word in text.split()])
+
+
+class Readings(Recogniser):
+    def __init__(self, *texts):
+        self.left = list(texts)
+
+    def transcribe(self, samples, rate, stretches, *, quick=False):
+        assert stretches == [(100, 900)]
+        return [heard(self.left.pop(0), 0.9)]
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "kept", "status"),
+    [
+        ("Booked for QZ", ["Booked for Tuesday", "Booked, Tuesday"], "Booked for Tuesday", "passed"),
+        ("Booked for QZ", ["Booked for Thursday", "Booked for Thursday"], "Booked for Thursday", "failed"),
+        ("Booked for Thursday", ["Booked for Tuesday", "Booked for Thursday"], "Booked for Thursday", "incomplete"),
+        ("Booked for QZ", ["Looking for Tuesday"], "Booked for QZ", "incomplete"),
+        ("Booked for Monday", [], "Booked for Monday", "failed"),
+    ],
+)
+def test_a_reply_that_leaves_a_check_open_is_heard_again(first, again, kept, status):
+    call = Call(channel="audio", turns=[Turn(speaker="agent", start_ms=100, end_ms=900, **vars(heard(first, 0.7)))])
+    day, booked = (ReplyContains(type="reply_contains", text=text) for text in ("Tuesday", "booked"))
+    rehear(call, [day, booked], None, 8000, recogniser := Readings(*again))
+    assert (call.turns[0].text, day.evaluate(call, Grade()).status, recogniser.left) == (kept, status, [])

@@ -204,7 +204,8 @@ class VoiceConnection(Connection):
             return
         call, workspace = self.call, self.attempt.runtime.workspace
         call.metadata["voice"] = {"voice": self._speaker.voice.name, "noise": self._caller.noise}
-        await aside(complete, call, Taped(phone, self._over_at, self._said, self._pressed), workspace, self._recogniser)
+        taped = Taped(phone, self._over_at, self._said, self._pressed)
+        await aside(complete, call, taped, workspace, self._recogniser, self.attempt.case.test.checks)
         self._refuse_machine()
         if shortfall := self._shortfall(phone):
             call.trouble = None  # whatever else went wrong may have followed from this

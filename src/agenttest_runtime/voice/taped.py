@@ -1,13 +1,16 @@
 """From the tape of a call that has ended to its record. The line's own delay is taken out here, once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agenttest_runtime.audio.wav import write_wav
 from agenttest_runtime.conversation.call import Call, KeyPress, Recording, Turn
 from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.grading.check import Check
 from agenttest_runtime.speech.recognition import Recogniser
 from agenttest_runtime.store import recordings
 from agenttest_runtime.voice.phone import KEY_LENGTH, Phone, Said
+from agenttest_runtime.voice.rehearing import rehear
 from agenttest_runtime.voice.speaker import key_tones
 from agenttest_runtime.voice.transcript import BREATH_MS, hear_agent, set_turns
 
@@ -24,7 +27,7 @@ class Taped:
     """Keys that went as events, which the recording gives as tones."""
 
 
-def complete(call: Call, taped: Taped, workspace: Workspace, recogniser: Recogniser) -> None:
+def complete(call: Call, taped: Taped, workspace: Workspace, recogniser: Recogniser, checks: Sequence[Check]) -> None:
     """Write the recording and the transcript as the far end of our line had the call. It blocks."""
     phone, line = taped.phone, taped.phone.line
     assert phone.tape
@@ -64,4 +67,5 @@ def complete(call: Call, taped: Taped, workspace: Workspace, recogniser: Recogni
         if turn.kind == "interruption" and not any(over):  # the reply was over before its time came
             turn.kind = "message"
     set_turns(call, callers + side.turns)
+    rehear(call, checks, agent, line.rate, recogniser)
     call.metadata["voice"] |= {"late_ms": round(phone.late * 1000), "holds": [list(hold) for hold in side.holds]}

@@ -93,8 +93,9 @@ class ReplyContains(Check):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
         hits = [(index, turn) for index, turn in replies if self._matches(turn, call.channel == "audio")]
-        evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in hits]
-        doubtful = all(turn.doubtful for _, turn in hits) if hits else any(self._may_hide(t) for _, t in replies)
+        about = hits or [(index, turn) for index, turn in replies if self._may_hide(turn)]
+        evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in about]
+        doubtful = all(turn.doubtful for _, turn in hits) if hits else bool(about)
         if bool(hits) != self.none and not (self.none and doubtful):
             return passed(f"{self.describe()}.", *evidence[:1])
         if doubtful:
