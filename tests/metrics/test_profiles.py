@@ -136,3 +136,14 @@ def test_fields_keep_their_declared_types(folder, sdk):
     )
     values = sdk.get_definition("profile", "clinic", "p").definition["values"]
     assert values == {"id": "12.50", "age": 40, "zip": "02134", "ok": "no"}
+
+
+def test_too_many_attempts_are_refused_before_any_row_is_filled(folder, sdk, monkeypatch):
+    from agenttest_runtime.runs import plan
+
+    folder.write("agents/clinic/profiles/many.yaml", json.dumps({"rows": [{"pin": n} for n in range(5001)]}))
+    for name in ("one", "two"):
+        folder.test(name, ["It is {{profile.pin}}"], checks=SAYS_OK, profile="many", repeat=100)
+    monkeypatch.setattr(plan, "resolve_case", lambda *_: pytest.fail("A case was built."))
+    with pytest.raises(AgentTestError, match="over 1,000,000 attempts"):
+        sdk.run_suite("clinic")

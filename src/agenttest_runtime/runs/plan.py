@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
+from math import prod
 
 from agenttest_runtime.definitions.base import content_hash
 from agenttest_runtime.definitions.bundle import Bundle
@@ -26,6 +28,11 @@ Resolver = Callable[[Case, Suite, Workspace], Iterable[Case]]
 
 RESOLVERS: Registry[Resolver] = Registry("resolver", "agenttest_runtime.runs.resolvers")
 """They run in the order of their names, which start with a number. Raising `AgentTestError` makes the test invalid."""
+
+MULTIPLIERS: Registry[Callable[[Case, Suite, Workspace], int]] = Registry(
+    "multiplier", "agenttest_runtime.runs.resolvers"
+)
+"""How many cases a resolver will make of one, so that too large a run is refused before any is built."""
 
 
 class RunRequest(Record):
@@ -133,26 +140,40 @@ def _resolve(request: RunRequest, workspace: Workspace) -> Plan:
     defaults = workspace.config.defaults
     was_set = bool(request.concurrency) or "concurrency" in defaults.model_fields_set
     plan = Plan(request, version, bundle, via, request.concurrency or defaults.concurrency, was_set)
-    attempts = 0
-    for name, loaded in _select(request, suite, workspace).items():
-        if loaded.value is None:
+    tests = _select(request, suite, workspace)
+    written = {
+        name: Case(agent_name=request.agent, bundle=bundle, test_id=name, test=loaded.value, via=via)
+        for name, loaded in tests.items()
+        if loaded.value
+    }
+    repeats = {name: request.repeat or case.test.repeat or defaults.repeat for name, case in written.items()}
+    _limit(repeats[name] * _count(case, suite, workspace) for name, case in written.items())
+    for name, loaded in tests.items():
+        if name not in written:
             plan.entries.append(Entry(name, "", problem=loaded.problem))
             continue
-        case = Case(agent_name=request.agent, bundle=bundle, test_id=name, test=loaded.value, via=via)
         try:
-            cases = resolve_case(case, suite, workspace)
+            cases = resolve_case(written[name], suite, workspace)
         except AgentTestError as error:
             plan.entries.append(Entry(name, loaded.hash, problem=str(error)))
             continue
         for case in cases:
             problem = " ".join(case_problems(case)[:3]) or None
-            repeat = 1 if problem else request.repeat or case.test.repeat or defaults.repeat
-            plan.entries.append(Entry(name, loaded.hash, case, repeat, problem))
-            if (attempts := attempts + repeat) > MAX_ATTEMPTS:
-                raise DefinitionError(
-                    f"This run would make over {MAX_ATTEMPTS:,} attempts. Run fewer tests or variants."
-                )
+            plan.entries.append(Entry(name, loaded.hash, case, 1 if problem else repeats[name], problem))
+    _limit(entry.repeat for entry in plan.entries)  # a custom metric can bring in a profile that was not counted
     return plan
+
+
+def _limit(attempts: Iterable[int]) -> None:
+    if any(so_far > MAX_ATTEMPTS for so_far in accumulate(attempts)):
+        raise DefinitionError(f"This run would make over {MAX_ATTEMPTS:,} attempts. Run fewer tests or variants.")
+
+
+def _count(case: Case, suite: Suite, workspace: Workspace) -> int:
+    try:
+        return prod(count(case, suite, workspace) for count in MULTIPLIERS.built_in().values())
+    except AgentTestError:  # resolving it makes the test invalid
+        return 0
 
 
 def resolve_case(case: Case, suite: Suite, workspace: Workspace) -> list[Case]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import product
+from math import prod
 
 from agenttest_runtime.definitions.caller import CallerSpec
 from agenttest_runtime.definitions.kinds.persona import Persona
@@ -10,27 +11,37 @@ from agenttest_runtime.definitions.kinds.suite import Suite
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.runs.job import Case
-from agenttest_runtime.runs.plan import RESOLVERS
+from agenttest_runtime.runs.plan import MULTIPLIERS, RESOLVERS
 
 MAX_VARIANTS = 10_000
 
 
-@RESOLVERS.register("05 variants")
-def variants(case: Case, suite: Suite, workspace: Workspace) -> Iterator[Case]:
+def _choices(case: Case, suite: Suite) -> dict[str, list[str]]:
     """Only what could change the conversation multiplies it: sound needs audio, and a script says the same anyway."""
-    own = caller = case.test.caller
-    if own.persona and (named := _named(own.persona, workspace, case.agent_name)):
-        caller = _playing(own.changed(persona=None), named, overrule=False)
-    audio = case.connection.abilities(case).audio
+    audio = bool(suite.personas or suite.voices or suite.noises) and case.connection.abilities(case).audio
     choices = {
-        "persona": suite.personas if audio or own.goal else [],
+        "persona": suite.personas if audio or case.test.caller.goal else [],
         "voice": suite.voices if audio else [],
         "noise": suite.noises if audio else [],
     }
     choices = {key: list(dict.fromkeys(names)) for key, names in choices.items() if names}
-    for count, names in enumerate(product(*choices.values())):
-        if count == MAX_VARIANTS:
-            raise DefinitionError(f"The suite makes over {MAX_VARIANTS:,} variants of a test. List fewer.")
+    if prod(map(len, choices.values())) > MAX_VARIANTS:
+        raise DefinitionError(f"The suite makes over {MAX_VARIANTS:,} variants of a test. List fewer.")
+    return choices
+
+
+@MULTIPLIERS.register("variants")
+def count_variants(case: Case, suite: Suite, workspace: Workspace) -> int:
+    return prod(map(len, _choices(case, suite).values()))
+
+
+@RESOLVERS.register("05 variants")
+def variants(case: Case, suite: Suite, workspace: Workspace) -> Iterator[Case]:
+    own = caller = case.test.caller
+    if own.persona and (named := _named(own.persona, workspace, case.agent_name)):
+        caller = _playing(own.changed(persona=None), named, overrule=False)
+    choices = _choices(case, suite)
+    for names in product(*choices.values()):
         variant, varied = dict(zip(choices, names, strict=True)), caller
         if "persona" in variant:
             varied = _playing(varied, workspace.read(Persona, case.agent_name, variant["persona"]), overrule=True)
