@@ -1,5 +1,6 @@
 """What the chat benchmarks share."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,9 @@ from tests.support.agents import deploy
 from tests.support.folders import Folder
 
 AGENTTEST = str(Path(sys.executable).with_name("agenttest"))
+
+# An installed package has its bytecode, as the peer's does. A clone may not.
+compileall.compile_dir(Path(__file__).parents[2] / "src", quiet=1)
 
 
 @dataclass

@@ -15,6 +15,7 @@ from agenttest_sdk import AgentTest
 from benchmarks.chat.common import AGENTTEST, far_end, whole_process, workspace
 
 TESTS, CALLS = 10_000, 100_000
+SETTLING = 10  # seconds, in which a new server reads the tests
 
 
 def fill(folder):
@@ -44,7 +45,13 @@ async def read(folder, run_id, call_id):
         ("list_calls", {"text": "never said"}),
         ("get_call", {"call_id": call_id}),
     ]
-    async with Client(StdioServerParameters(command=AGENTTEST, args=["mcp"], cwd=folder.root)) as assistant:
+    server = StdioServerParameters(command=AGENTTEST, args=["mcp"], cwd=folder.root)
+    async with Client(server) as assistant:
+        started = time.perf_counter()
+        await assistant.call_tool("list_agents", {})
+        print(f"list_agents(), the moment that the server is up: {time.perf_counter() - started:.1f} s")
+    async with Client(server) as assistant:
+        await asyncio.sleep(SETTLING)
         for tool, arguments in requests:
             times = []
             for _ in range(8):

@@ -38,7 +38,7 @@ def p808_by_window(samples):
 
 
 def minutes():
-    """A minute each of a human voice by telephone, a synthetic voice, a quiet meeting, and clean to very noisy speech in wide band."""
+    """A minute each of a telephone voice, a synthetic one, a quiet meeting, and clean to very noisy wide band."""
 
     def joined(pattern, channel=-1):
         return np.concatenate([read_audio(path)[channel] for path in sorted(DATA.glob(pattern))])[: 60 * RATE]

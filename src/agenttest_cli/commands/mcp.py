@@ -24,21 +24,30 @@ def command(
     json_output: Annotated[bool, typer.Option("--json", help="With --http, print the address as JSON.")] = False,
 ) -> None:
     """Serve the operations to an assistant over MCP."""
+    import asyncio
     import json
     from contextlib import suppress
 
     from agenttest_mcp.access import Tokens
     from agenttest_mcp.server import Server
+    from agenttest_runtime.warming import warm_up
 
     def ready(url: str) -> None:
         print(json.dumps({"url": url}) if json_output else f"Serving {url}", flush=True)
 
-    async def serve(client: "AsyncAgentTest") -> None:
+    async def answer(client: "AsyncAgentTest") -> None:
         if not http:
             return await Server(client, toolset).run_stdio_async()
         from agenttest_mcp.http import serve
 
         return await serve(Server(client, toolset, Tokens.from_environment()), host, port, allow_host or [], ready)
 
+    async def run(client: "AsyncAgentTest") -> None:
+        warming = asyncio.create_task(warm_up(client.runtime))
+        try:
+            await answer(client)
+        finally:
+            warming.cancel()
+
     with suppress(KeyboardInterrupt):
-        with_client(workspace, serve)
+        with_client(workspace, run)

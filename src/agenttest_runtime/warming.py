@@ -1,0 +1,43 @@
+"""A server gets ready while nobody needs it, so that its first request is as quick as later ones."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+
+from agenttest_runtime.definitions.kinds.test import Test
+from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.loading import without_collecting
+from agenttest_runtime.runs.badges import standing
+from agenttest_runtime.runtime import Runtime
+
+PAUSE = 0.5
+FILES_A_STEP = 20
+
+
+async def warm_up(runtime: Runtime) -> None:
+    """It works in short steps and rests during a run, so it adds nothing to the delays that a run measures."""
+    workspace = runtime.workspace
+
+    async def until_idle() -> None:
+        await asyncio.sleep(0)
+        while runtime.background:
+            await asyncio.sleep(PAUSE)
+
+    await asyncio.sleep(PAUSE)  # the client's handshake goes first
+    with suppress(AgentTestError, OSError):  # the request that meets the same trouble reports it
+        await until_idle()
+        with without_collecting():
+            import_module("agenttest_runtime.runs.runner")
+        for agent in workspace.agents():
+            for _ in _read_tests(workspace, agent):
+                await until_idle()
+            if (workspace.root / ".agenttest").is_dir():
+                await runtime.stored(standing, workspace, agent)
+
+
+def _read_tests(workspace: Workspace, agent: str) -> Iterator[list[str]]:
+    names = workspace.names(Test, agent)
+    for start in range(0, len(names), FILES_A_STEP):
+        yield [each.hash for each in workspace.read_all(Test, agent, set(names[start : start + FILES_A_STEP])).values()]
