@@ -24,12 +24,18 @@ def with_client(workspace: Path | None, work: "Callable[[AsyncAgentTest], Awaita
     from agenttest_sdk.client import AsyncAgentTest
 
     async def run() -> T:
+        task = asyncio.current_task()
+        assert task
         with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
+            # Not by way of SIGINT, which a script's background job ignores.
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with AsyncAgentTest(workspace) as client:
             return await work(client)
 
-    return asyncio.run(run())
+    try:
+        return asyncio.run(run())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def exit_with(status: str | None) -> NoReturn:
