@@ -67,6 +67,9 @@ class LiveKitLine(Line):
         self._ending: tuple[EndReason, str | None, Blame] | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
+    def economise(self) -> None:
+        self.send_ms, self.hear_ms = 500, 200
+
     @abstractmethod
     def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:
         """Whether this audio is the voice of whoever we are calling."""

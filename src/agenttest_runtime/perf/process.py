@@ -17,6 +17,7 @@ from agenttest_runtime.perf.share import TICK, Share
 from agenttest_runtime.runtime import Runtime
 
 UNATTENDED = 30  # seconds without orders after which nobody is taken to be watching the calls
+SWEEP = 5  # seconds. An ended call leaves cycles, and Python's own full collections are minutes apart
 
 
 class _Pipes:
@@ -50,8 +51,12 @@ async def _serve(runtime: Runtime, pipes: _Pipes) -> None:
                 await asyncio.wait([dialling], timeout=TICK)
             pipes.write(dialler.report(last=True).model_dump_json())
 
+        async def sweep() -> None:
+            while not (await asyncio.wait([dialling], timeout=SWEEP))[0]:
+                gc.collect()
+
         dialling = asyncio.create_task(dialler.run())
-        reporting = asyncio.create_task(report())
+        reporting = asyncio.gather(report(), sweep())
         while not dialling.done() and (line := await pipes.read()):
             dialler.obey(Orders.model_validate_json(line))
         dialling.cancel()

@@ -16,7 +16,6 @@ from agenttest_runtime.voice.phone import Clip, Phone
 from agenttest_runtime.voice.spec import AudioSpec
 
 SPARE_PACE = 1.25
-LONG_FRAMES_MS = 500, 200  # out and in: they cost less, and a caller that never cuts in need not react quickly
 
 
 class Voices:
@@ -53,8 +52,7 @@ class SpokenCall(LoadCall):
 
     async def hold(self) -> Ending:
         line, dialled = self._spec.line(self.attempt), monotonic()
-        if hasattr(line, "send_ms") and hasattr(line, "hear_ms"):
-            line.send_ms, line.hear_ms = LONG_FRAMES_MS
+        line.economise()
         try:
             await line.open()
             phone = Phone(line, self.background)

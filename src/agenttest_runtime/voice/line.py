@@ -75,6 +75,9 @@ class Line(ABC):
     dialled_at: float | None = None
     """Set this when the ringing starts, if `open` has slow work to do first. Time to connect counts from it."""
 
+    def economise(self) -> None:  # noqa: B027
+        """Before `open`: spend less CPU and react more slowly, which suits a caller that never cuts in."""
+
     @abstractmethod
     async def open(self) -> None:
         """Dial and wait for the answer, or wait for the agent's call and answer it. The call's clock starts on return.
