@@ -23,5 +23,9 @@ def first_id(prefix: str, moment: datetime) -> str:
     return f"{prefix}_{max(0, int(moment.timestamp() * 1e6)):013x}"
 
 
+def time_of(made_id: str) -> datetime:
+    return datetime.fromtimestamp(int(made_id.rpartition("_")[2][:13], 16) / 1e6, UTC)
+
+
 def now() -> datetime:
     return datetime.now(UTC)

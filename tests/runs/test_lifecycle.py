@@ -49,14 +49,17 @@ def test_cancelling_from_another_process_keeps_what_finished(sdk, folder, stalle
     assert folder.cli("cancel-run", run_id, "--json").json["status"] == "cancelled"
     assert statuses(sdk.get_run(run_id)) == {"quick": "passed", "slow": "cancelled"}
     assert {test.id: test.status for test in sdk.list_tests("clinic").tests} == {"quick": "passed", "slow": "not_run"}
+    [result] = sdk.list_tests("clinic").tests[-1].results
+    assert abs(result.run_at - sdk.get_run(run_id).started_at).total_seconds() < 1
 
 
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGKILL, "error"), (signal.SIGINT, "cancelled"), (signal.SIGTERM, "cancelled")]
 )
 def test_a_run_whose_process_ends_is_closed_with_its_results(sdk, folder, stalled, stop, status):
+    on_interrupt = signal.SIG_DFL if stop == signal.SIGINT else signal.SIG_IGN  # as for a script's background job
     with subprocess.Popen(
-        [*AGENTTEST, "run", "clinic"], cwd=folder.root, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        [*AGENTTEST, "run", "clinic"], cwd=folder.root, preexec_fn=lambda: signal.signal(signal.SIGINT, on_interrupt)
     ) as process:
         run_id = until(lambda: [run for run in sdk.list_runs().runs if run.attempts_finished])[0].run_id
         process.send_signal(stop)

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from agenttest_runtime.definitions.workspace import slug
-from agenttest_runtime.record import Record
+from agenttest_runtime.record import Record, time_of
 from agenttest_runtime.runs.badges import Badge, Standing, standing
 from agenttest_sdk.operation import CHANGES, READS, Operations, operation
 from agenttest_sdk.operations.definitions import Written, save
@@ -33,6 +34,7 @@ class TestResult(Record):
     passed: int
     repeat: int
     run_id: str
+    run_at: datetime
 
 
 class TestInfo(Record):
@@ -97,7 +99,15 @@ def _infos(stands: Standing, names: list[str]) -> Iterator[TestInfo]:
             info.name, info.tags, info.made_by = loaded.value.name, loaded.value.tags, loaded.value.made_by
         worst_first = sorted(stands.results.get(name, ()), key=lambda row: _ORDER.index(row[4]))
         info.results = [
-            TestResult(via=via, variant=variant or None, status=status, passed=passed, repeat=repeat, run_id=run_id)
+            TestResult(
+                via=via,
+                variant=variant or None,
+                status=status,
+                passed=passed,
+                repeat=repeat,
+                run_id=run_id,
+                run_at=time_of(run_id),
+            )
             for _, _, via, variant, status, passed, repeat, run_id in worst_first[:20]
         ]
         yield info
