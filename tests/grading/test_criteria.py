@@ -46,6 +46,13 @@ def test_a_grade_stands_only_on_evidence(sdk, models, answer, status, blame):
     assert (call.status, call.blame) == (status, blame)
 
 
+def test_a_second_request_says_what_was_wrong_with_the_first(sdk, models):
+    models.script("judge", grades("pass", "It's $120"), grades("fail", "It's $95"))
+    assert only_call(sdk).status == "failed"
+    first, second = (request["messages"][-1]["content"] for request in models.requests)
+    assert "is not in the call" in second.removeprefix(first) and "<faults>" not in first
+
+
 def test_a_judge_that_times_out_is_incomplete(folder, sdk, models):
     folder.configure(models={"timeout": 0.2})
     models.script("judge", lambda _: asyncio.sleep(1, grades("pass", "$95")))

@@ -23,6 +23,9 @@ def test_agreement_and_false_passes(folder, models):
     assert (done.returncode, found["graded"], found["agreement"], found["kappa"]) == (1, 4, 0.6, 0.5)
     assert (found["false_pass_rate"], found["false_pass_examples"]) == (0.5, ["labels.jsonl:3"])
     assert "GIVEAWAY" not in str(models.requests)
+    rating = models.requests[0]["response_format"]["json_schema"]["schema"]["$defs"]["Rating"]["properties"]
+    assert {"yes", "no"} <= set(rating["answer"]["enum"]) and list(rating).index("answer") > list(rating).index("quote")
+    assert sum("is not in the call" in str(request["messages"][-1]) for request in models.requests) == 1
 
 
 def test_criteria_are_calibrated_too(folder, sdk, models):

@@ -8,6 +8,8 @@ from agenttest_runtime.metrics.base import Measured, Question
 from agenttest_runtime.metrics.targets import Value
 from agenttest_runtime.prompts import prompt
 
+MOST_LISTED = 10
+
 Settle = Callable[[Any], Measured]
 """From the judge's answer to the measurement."""
 
@@ -22,14 +24,15 @@ def on_scale(text: str, low: int, high: int, settle: Settle = Measured, **option
             return None
         return settle(int(value) if value.is_integer() else value)
 
-    return Question(text, f"a whole number from {low} to {high}", read, **options)
+    choices = tuple(map(str, range(low, high + 1))) if high - low <= MOST_LISTED else ()
+    return Question(text, f"a whole number from {low} to {high}", read, choices=choices, **options)
 
 
 def one_of(text: str, answers: Mapping[str, Value], settle: Settle = Measured, **options: Any) -> Question:
     def read(answer: str) -> Measured | None:
         return settle(answers[answer]) if answer in answers else None
 
-    return Question(text, f"one of {', '.join(answers)}", read, **options)
+    return Question(text, f"one of {', '.join(answers)}", read, choices=tuple(answers), **options)
 
 
 def yes_or_no(text: str, settle: Settle = Measured, **options: Any) -> Question:

@@ -100,6 +100,8 @@ class Question:
     """It is about tone of voice, so goes to a model that takes audio where there is one."""
     unaided: Measured | None = None
     """What code alone can say, where there is no judge."""
+    choices: tuple[str, ...] = ()
+    """Every answer that it may give, if they can be listed."""
 
     @property
     def wording(self) -> str:

@@ -2,9 +2,11 @@
 
 import asyncio
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from functools import lru_cache
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, create_model
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.conversation.transcript import as_data, fenced
@@ -43,6 +45,15 @@ class Rating(Record):
 
 class Ratings(Record):
     ratings: list[Rating]
+
+
+@lru_cache(maxsize=64)
+def _ratings_among(choices: frozenset[str]) -> type[Ratings]:
+    """A server that enforces the schema then allows no other answer, which a small model needs."""
+    answer = (str, Field(json_schema_extra={"enum": [*sorted(choices)]}))
+    rating = create_model("Rating", __base__=Rating, answer=answer)
+    ratings: Any = GenericAlias(list, rating)
+    return create_model("Ratings", __base__=Ratings, ratings=ratings)
 
 
 async def judge_metrics(subject: Subject, selection: Selection, scope: "Scope", usage: Usage) -> None:
@@ -104,9 +115,13 @@ async def _ask(
         ids = {each.wording: name for name, each in left.items()}  # the same is asked once
         listed = "\n\n".join(f"id: {fenced(name)}\n{wording}" for wording, name in ids.items())
         text = prompt("metric_call", background=background or "{}", transcript=as_data(call), metrics=listed)
+        if faults := {name: answers[name].reason for name in ids.values() if name in answers}:
+            text += f"\n\n{prompt('judge_correction', faults=fenced(faults))}"
+        choices = [each.choices for each in left.values()]
+        form = _ratings_among(frozenset().union(*choices)) if all(choices) else Ratings
         try:
             room = 500 + 300 * len(left) + 8 * len(call.turns)
-            given = await judge.ask(Ratings, prompt("metric_judge"), text, max_tokens=room, temperature=0, wav=wav)
+            given = await judge.ask(form, prompt("metric_judge"), text, max_tokens=room, temperature=0, wav=wav)
         except AgentTestError as error:
             answers |= dict.fromkeys(left, Unscored(f"The judge failed. {error}", applies=True))
             if isinstance(error, MalformedAnswer):

@@ -40,12 +40,12 @@ async def judge_criteria(grading: Grading) -> None:
         return
     judge = grading.scope.optional_model("judge", grading.grade.usage)
     outcomes = [waiting(criterion, NO_JUDGE) for criterion in criteria]
-    for _ in range(2 if judge else 0):  # a second request only for what the first left without a usable grade
+    for again in (False, True):  # a second request only for what the first left without a usable grade
         numbers = [number for number, outcome in enumerate(outcomes, 1) if outcome.status == "incomplete"]
         if not numbers or judge is None:
             break
         try:
-            answer = await _ask(judge, grading, numbers)
+            answer = await _ask(judge, grading, numbers, [outcomes[number - 1].reason for number in numbers if again])
         except AgentTestError as error:
             for number in numbers:
                 outcomes[number - 1] = waiting(criteria[number - 1], f"The judge failed. {error}")
@@ -69,10 +69,12 @@ async def judge_criteria(grading: Grading) -> None:
     grading.grade.outcomes += outcomes
 
 
-async def _ask(judge: MeteredModel, grading: Grading, numbers: list[int]) -> Judgements:
+async def _ask(judge: MeteredModel, grading: Grading, numbers: list[int], faults: list[str]) -> Judgements:
     test = grading.case.test
     listed = "\n".join(f"{number}. {fenced(test.criteria[number - 1])}" for number in numbers)
     text = prompt("judge_call", transcript=as_data(grading.call), criteria=listed)
+    if faults:
+        text += f"\n\n{prompt('judge_correction', faults=fenced(faults))}"
     return await judge.ask(Judgements, prompt("judge"), text, max_tokens=1000 + 400 * len(numbers), temperature=0)
 
 
