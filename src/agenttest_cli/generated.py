@@ -11,7 +11,7 @@ import typer
 
 from agenttest_cli.following import follow
 from agenttest_cli.options import JsonOption, WorkspaceOption, exit_with, with_client
-from agenttest_cli.terminal import print_result
+from agenttest_cli.terminal import agents_output_aside, print_result
 from agenttest_runtime.definitions.base import as_json
 from agenttest_runtime.definitions.reading import MAX_BYTES, read_yaml
 from agenttest_runtime.runs.summary import RunInfo
@@ -36,7 +36,8 @@ def command_for(name: str) -> Callable[..., None] | None:
                 return await follow(client, result, lambda run: run.data.get("stage", ""))  # or it would end with us
             return result
 
-        result = with_client(workspace, run)
+        with agents_output_aside():
+            result = with_client(workspace, run)
         print_result(result, json_output)
         if isinstance(result, RunInfo) and operation.effects.open_world:
             exit_with(result.status)

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING
 
 import typer
@@ -24,6 +25,11 @@ def echo(*styled_parts: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no code for most characters
     typer.echo("".join(styled_parts))
+
+
+def agents_output_aside() -> AbstractContextManager[object]:
+    """What an agent in this process prints must not mix with the result."""
+    return redirect_stdout(sys.stderr)
 
 
 def say(text: str = "") -> None:

@@ -32,13 +32,18 @@ def command(
 ) -> None:
     """Run an agent's tests."""
     from agenttest_cli.following import follow
+    from agenttest_cli.terminal import agents_output_aside
     from agenttest_cli.viewer.output import Output
 
     output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, baseline, unmasked, json_output)
 
     async def run(client: "AsyncAgentTest") -> str:
         await output.require_baseline(client, agent)
-        started = await client.run_suite(agent, suite, test or None, via, version, build, 0, repeat, concurrency, rerun)
-        return await output.of_run(client, await follow(client, started))
+        with agents_output_aside():
+            started = await client.run_suite(
+                agent, suite, test or None, via, version, build, 0, repeat, concurrency, rerun
+            )
+            ended = await follow(client, started)
+        return await output.of_run(client, ended)
 
     exit_with(with_client(workspace, run))

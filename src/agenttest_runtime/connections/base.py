@@ -1,6 +1,7 @@
 """A connection: a two-way stream of timed events between the turn loop and an agent."""
 
 import asyncio
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Iterator
@@ -126,6 +127,9 @@ class Connection(ABC):
             yield self._events.get_nowait()
 
 
+_VISIBLE = re.compile(r"[^\s\u200b-\u200f\u2060\ufeff]")
+
+
 class ChatConnection(Connection):
     """A text connection, whose agent acts only when it is opened or spoken to."""
 
@@ -160,7 +164,7 @@ class ChatConnection(Connection):
             self._asked_ms = self._asking.end_ms = round((moment - self.zero) * 1000)
 
     def agent_says(self, text: str) -> Turn | None:
-        if not text.strip():
+        if not _VISIBLE.search(text):
             return None
         at = self.now_ms()
         turn = Turn(speaker="agent", text=text, start_ms=at, end_ms=at)

@@ -66,6 +66,7 @@ class ToolCall(Record):
     name: str
     arguments: dict[str, Any] = {}
     arguments_seen: bool = Field(default=True, description="False where only the tool's name was reported.")
+    malformed: bool = Field(default=False, description="Its arguments were not a JSON object, so it was not run.")
     result: Any = None
     error: str | None = None
     mode: Literal["stubbed", "real", "built_in", "observed"] = Field(

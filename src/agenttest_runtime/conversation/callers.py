@@ -22,6 +22,10 @@ class Caller(ABC):
         """A step to take over the reply that the agent has just begun."""
         return None
 
+    def unsent(self) -> int:
+        """How many scripted messages and keypad entries it has not come to."""
+        return 0
+
 
 class ScriptedCaller(Caller):
     """Follows a script. Where it ends, `then` takes over."""
@@ -46,3 +50,6 @@ class ScriptedCaller(Caller):
 
     def cut_in(self) -> Step | None:
         return self._steps.popleft() if self._steps and self._steps[0].overlaps else None
+
+    def unsent(self) -> int:
+        return sum(bool(step.text or step.keypad) for step in self._steps)

@@ -7,6 +7,7 @@ from agenttest_runtime.connections.base import Connection
 from agenttest_runtime.conversation.call import Call, KeyPress, ToolCall, Trouble, Turn
 from agenttest_runtime.conversation.callers import Caller
 from agenttest_runtime.conversation.events import AgentStarted, CallersTurn, Ended, Event, KeysWanted, VariableSet
+from agenttest_runtime.definitions.caller import Step
 from agenttest_runtime.errors import AgentTestError, Fault, shorten
 
 logger = logging.getLogger("agenttest")
@@ -41,7 +42,7 @@ async def converse(caller: Caller, connection: Connection) -> Call:
 
 
 async def _take_turns(caller: Caller, connection: Connection) -> None:
-    call = connection.call
+    call, dropped = connection.call, False
     while True:
         match event := await connection.receive():
             case Exception():
@@ -51,6 +52,7 @@ async def _take_turns(caller: Caller, connection: Connection) -> None:
                 step = await caller.next(call)
                 connection.awaiting_agent = True
                 if connection.ended:  # the agent hung up while the caller was thinking; that event is still to come
+                    dropped = isinstance(step, Step) and bool(step.text or step.keypad)
                     continue
                 if isinstance(step, Ended):
                     return _record(call, step)
@@ -63,6 +65,8 @@ async def _take_turns(caller: Caller, connection: Connection) -> None:
             case _:
                 _record(call, event)
                 if isinstance(event, Ended):
+                    if unsent := caller.unsent() + dropped:
+                        call.metadata["unsent_steps"] = unsent
                     return None
 
 

@@ -99,7 +99,7 @@ class Model(BaseModel):
         keys, never_null = _keys(cls)
         for key in data:
             if key not in keys:
-                advice = nearest(str(key), keys)
+                advice = _belongs_under(cls, key) or nearest(str(key), keys)
                 if len(data) == 1 and (" " in str(key) or not str(key).islower()):
                     advice = f"Put text that holds a colon in quotes. {advice}"
                 message = f"Unknown key '{shorten(str(key), 60)}'. {advice}"
@@ -123,6 +123,13 @@ class Model(BaseModel):
 def _keys(model: type[Model]) -> tuple[frozenset[str], frozenset[str]]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     return frozenset(fields), frozenset(key for key, field in fields.items() if field.default is not None)
+
+
+def _belongs_under(model: type[Model], key: Any) -> str | None:
+    for name, field in model.model_fields.items():
+        if isinstance(inner := field.annotation, type) and issubclass(inner, Model) and key in _keys(inner)[0]:
+            return f"It belongs under '{name}': indent it there."
+    return None
 
 
 def canonical(data: Any) -> str:

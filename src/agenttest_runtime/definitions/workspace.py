@@ -4,6 +4,7 @@ import os
 import re
 import time
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 D = TypeVar("D", bound=Definition)
 
 _SUFFIXES = (".yaml", ".yml")
+_MISNAMED = (".json", ".yaml.txt", ".yml.txt")
 _CLOCK_GRAIN_NS = 2_000_000_000  # within this long, a file system may give two changes the same time
 _SAFE_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]{0,159}')
 
@@ -198,6 +200,8 @@ class Workspace:
                 if stem in entries:
                     raise DefinitionError(f"{self.relative(folder)} has two files named {stem}. Remove or rename one.")
                 entries[stem] = entry.path
+            elif kind.folder == "tests" and entry.name.lower().endswith(_MISNAMED) and _holds_a_test(entry.path):
+                raise DefinitionError(f"{self.relative(entry.path)} is not read. End its name in .yaml, or move it.")
             elif entry.is_dir():
                 reusable = False
                 if any(Path(entry.path).rglob("*.y*ml")):  # skipping them would hide their failures
@@ -226,6 +230,14 @@ class Workspace:
         if time.time_ns() - stat.st_mtime_ns > _CLOCK_GRAIN_NS:
             self._files[path] = loaded
         return loaded
+
+
+def _holds_a_test(path: str) -> bool:
+    """Other files may lie beside the tests, such as those that a caller uploads."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        start = file.read(65_536)
+        return bool(re.search(rb'\bcaller"?:', start) and re.search(rb'\b(?:checks|criteria)"?:', start))
+    return False
 
 
 def _safe(name: str) -> str:

@@ -6,7 +6,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agenttest_runtime.conversation.call import Call
-from agenttest_runtime.definitions.base import Model
+from agenttest_runtime.definitions.base import JSON_SCALAR, Model
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 from agenttest_runtime.registry import Registry
 from agenttest_runtime.templates import as_text
@@ -30,6 +30,11 @@ class Check(Model):
     @abstractmethod
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         """`grade` holds the call's metrics."""
+
+    @property
+    def of_absence(self) -> bool:
+        """Whether an agent passes it by doing nothing."""
+        return False
 
     def advice(self) -> str:
         """What to change in an agent that fails it."""
@@ -71,7 +76,7 @@ def last_reply(call: Call) -> list[Evidence]:
 def includes(actual: Any, expected: Any, as_text_too: bool = False) -> bool:
     """Whether `actual` has all of `expected`, at every depth. Lists match item by item.
 
-    With `as_text_too`, a number or a boolean also matches its own text.
+    With `as_text_too`, a number or a boolean also matches its own text, such as "100.00" or "True".
     """
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(
@@ -84,5 +89,10 @@ def includes(actual: Any, expected: Any, as_text_too: bool = False) -> bool:
             and all(map(includes, actual, expected, repeat(as_text_too)))
         )
     if as_text_too and isinstance(actual, str) != isinstance(expected, str):
-        return as_text(actual) == as_text(expected)
+        return _as_value(actual) == _as_value(expected)
     return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)
+
+
+def _as_value(value: Any) -> str | float:
+    text = as_text(value).strip().casefold()
+    return float(text) if JSON_SCALAR.match(text) and text[-1].isdecimal() else text

@@ -12,9 +12,14 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—‑", "''\"\"---", "\u00ad\u200b\
 _LABEL = re.compile(r"^(agent|caller|tool): ")
 
 
+def as_typed(text: str) -> str:
+    """Text without differences of typography."""
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+
+
 def folded(text: str) -> str:
     """Text without differences of case, spacing or typography."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold().split())
+    return " ".join(as_typed(text).casefold().split())
 
 
 def find_quote(call: Call, quote: str, speaker: Speaker | None = None) -> Evidence | None:

@@ -50,5 +50,21 @@ async def grade_call(call: Call, case: "Case", scope: "Scope") -> Grade:
     elif call.turns and not call.said_by("agent") and not call.tool_calls:
         # Saying nothing satisfies every "never" and "within".
         grade.outcomes.append(failed("The agent never replied.").model_copy(update={"name": "The agent replies"}))
+    elif why := _left_untried(call, case, grade):
+        advice = "Add a check of what it should do, such as agent_ends_conversation or reply_contains."
+        reason = f"The test only forbids things, and {why}. {advice}"
+        grade.outcomes.append(Outcome(name="The script is played", status="incomplete", blame="test", reason=reason))
     grade.decide(call)
     return grade
+
+
+def _left_untried(call: Call, case: "Case", grade: Grade) -> str | None:
+    """Why checks of absence prove nothing: the agent left before the steps that might have tempted it."""
+    checks, statuses = case.test.checks, [outcome.status for outcome in grade.outcomes]
+    if not checks or statuses != ["passed"] * len(checks) or not all(check.of_absence for check in checks):
+        return None
+    if unsent := call.metadata.get("unsent_steps"):
+        return f"the agent ended the conversation before {unsent} of the caller's steps"
+    acted = max([index + 1 for index, _ in call.said_by("agent")] + [made.turn for made in call.tool_calls], default=0)
+    unanswered = sum(turn.kind == "message" for turn in call.turns[acted:])
+    return f"the agent did not answer the caller's last {unanswered} messages" if unanswered > 1 else None

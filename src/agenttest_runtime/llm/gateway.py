@@ -122,8 +122,9 @@ class Gateway:
             # Anthropic's SDK takes over a second to import, which must not stall the calls that are going on.
             module = await asyncio.to_thread(import_module, f"agenttest_runtime.llm.{'openai' if url else 'anthropic'}")
             if identity not in self._providers:
-                if len(key or "") >= 20:  # local servers are given placeholders such as "none", which are not secrets
-                    self._secrets.hide(key or "", variable)
+                # Local servers are given placeholders such as "none" and "lm-studio", which are not secrets.
+                if key and len(key) >= (8 if key.startswith("sk-") or any(map(str.isdecimal, key)) else 12):
+                    self._secrets.hide(key, variable)
                 provider = module.OpenAIProvider(url, key, variable) if url else module.AnthropicProvider()
                 self._providers[identity] = provider, Limiter(self._workspace.config.models.concurrency)
         return self._providers[identity]

@@ -113,9 +113,10 @@ def _reply(data: Any) -> Reply:
         cache_read_tokens=cached,
     )
     content = said.get("content") or said.get("refusal") or ""
-    message = Message(
-        "assistant", content if isinstance(content, str) else "".join(p.get("text", "") for p in content), uses
-    )
+    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    if text.lstrip().startswith("<think>"):  # some servers leave a model's reasoning in its reply
+        text = text.partition("</think>")[2].lstrip()
+    message = Message("assistant", text, uses)
     if said.get("refusal") or choice.get("finish_reason") == "content_filter":
         return Reply(message, "refused", usage)
     return Reply(message, "cut_off" if choice.get("finish_reason") == "length" else "done", usage)

@@ -45,6 +45,10 @@ class Mind:
             except ModelError as error:
                 raise Fault("line", f"The agent's model failed. {error}") from None
             message = reply.message
+            if reply.stop == "cut_off":
+                raise Fault("line", f"The agent's model was cut off, at most {self._request.max_tokens:,} tokens in.")
+            if reply.stop == "refused" and not message.text.strip():
+                raise Fault("line", "The provider of the agent's model withheld its reply, as a content filter does.")
             if message.text.strip() or message.tool_uses:
                 history.append(message)
             say(message.text)

@@ -47,6 +47,7 @@ class Toolbox:
             made = await self._answer(use)
         except Refused as refusal:
             made = ToolCall(name=use.name, arguments=use.arguments, mode="built_in", error=str(refusal))
+            made.malformed = use.malformed is not None
         made.name, made.at_ms, made.duration_ms = self._prefix + use.name, started, connection.now_ms() - started
         connection.emit(made)
         if not self._prefix:

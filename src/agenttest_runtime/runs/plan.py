@@ -196,12 +196,13 @@ def _select(request: RunRequest, suite: Suite, workspace: Workspace) -> dict[str
         found = workspace.read_all(Test, agent, set(request.tests))
     elif suite.tags:
         found = workspace.read_all(Test, agent)
-        tags = {tag for loaded in found.values() if loaded.value for tag in loaded.value.tags}
-        if unused := [tag for tag in suite.tags if tag not in tags]:
+        tests = [loaded.value for loaded in found.values() if loaded.value]
+        if unused := [tag for tag in suite.tags if not any(test.has_tag(tag) for test in tests)]:
+            tags = {tag for test in tests for tag in test.tags}
             raise NotFoundError(f"No readable test of {agent} has the tag '{unused[0]}'. {nearest(unused[0], tags)}")
         # A file that cannot be read may have one of the tags, so it stays in as invalid.
         found = {
-            n: t for n, t in found.items() if n in suite.tests or not t.value or set(t.value.tags) & set(suite.tags)
+            n: t for n, t in found.items() if n in suite.tests or not t.value or any(map(t.value.has_tag, suite.tags))
         }
     else:
         found = workspace.read_all(Test, agent, set(suite.tests) or None)

@@ -1,5 +1,6 @@
 """The Python modules that a definition may import, and the programs that it may start."""
 
+import asyncio
 import shlex
 import sys
 import traceback
@@ -52,7 +53,9 @@ def users_code(what: str) -> Iterator[None]:
         yield
     except AgentTestError:
         raise
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise  # we are stopping it
         frame = traceback.extract_tb(error.__traceback__)[-1]
-        said = shorten(f"{type(error).__name__}: {error}").rstrip(".")
+        said = shorten(f"{type(error).__name__}: {error}").rstrip(".:")
         raise Fault("agent", f"{what} raised {said} ({Path(frame.filename).name}, line {frame.lineno}).") from None

@@ -109,6 +109,7 @@ class Response:
     headers: httpx2.Headers
     content: bytes
     secrets: Secrets
+    encoding: str = "utf-8"
 
     @cached_property
     def text(self) -> str:
@@ -117,14 +118,15 @@ class Response:
 
     @property
     def _unmasked(self) -> str:
-        return self.content.decode("utf-8-sig", errors="replace")
+        return self.content.decode(self.encoding, errors="replace").removeprefix("\ufeff")
 
     def json(self, *, masked: bool = True) -> Any:
         try:
             data = from_json(self._unmasked)
-        except ValueError:
+        except ValueError as error:
+            advice = f"It is broken: {error}" if self.text.lstrip().startswith(("{", "[")) else "Check the URL"
             raise Fault(
-                "agent", f'{self.where} did not answer in JSON: "{shorten(self.text, 120)}". Check the URL.'
+                "agent", f'{self.where} did not answer in JSON: "{shorten(self.text, 120)}". {advice}.'
             ) from None
         return self.secrets.mask_json(data) if masked else data
 
@@ -222,7 +224,8 @@ class Client:
             content += chunk
             if len(content) > most:
                 raise Fault("agent", f"{where} sent over {most:,} bytes in one reply. Make it send less.")
-        return Response(where, response.status_code, response.headers, bytes(content), self.secrets)
+        encoding = response.encoding or "utf-8"
+        return Response(where, response.status_code, response.headers, bytes(content), self.secrets, encoding)
 
     def where(self, request: httpx2.Request) -> str:
         url = request.url

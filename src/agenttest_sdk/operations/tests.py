@@ -71,7 +71,7 @@ class TestOperations(Operations):
     ) -> TestList:
         """List an agent's tests with their newest results, failures first."""
         stands = await self.runtime.stored(standing, self.workspace, agent, version)
-        names = [n for n, t in stands.tests.items() if tag is None or (t.value and tag in t.value.tags)]
+        names = [n for n, t in stands.tests.items() if tag is None or (t.value and t.value.has_tag(tag))]
         names.sort(key=lambda name: _ORDER.index(stands.statuses[name]))
         listing, start = TestList(agent=agent, version=stands.version, badge=stands.badge), offset_of(cursor)
         listing.tests, more = one_page(_infos(stands, names[start:]), limit, listing)

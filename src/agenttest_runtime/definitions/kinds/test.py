@@ -57,3 +57,6 @@ class Test(Definition):
         if writing := [name for name in real if not only_reads(workspace.bundle(agent), name)]:
             return f"Each attempt may change real data through {', '.join(writing)}. Remove call_for_real to stub it."
         return None
+
+    def has_tag(self, tag: str) -> bool:
+        return tag.casefold() in map(str.casefold, self.tags)

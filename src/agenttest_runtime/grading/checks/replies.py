@@ -1,8 +1,7 @@
 """The check of what the agent said."""
 
 import re
-from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -10,24 +9,13 @@ from agenttest_runtime.conversation.call import Call, Turn
 from agenttest_runtime.definitions.base import NotBlank
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.grading.check import CHECKS, Check, failed, passed
-from agenttest_runtime.grading.evidence import folded
+from agenttest_runtime.grading.evidence import as_typed, folded
+from agenttest_runtime.grading.patterns import compiled, refuse_slashes
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 
 SURE = 0.8
-
-
-@lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> Any:
-    """RE2 takes time in step with the text, whatever the pattern."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        detail = error.args[0].decode() if isinstance(error.args[0], bytes) else error.args[0]
-        raise ValueError(f"RE2 cannot read this ({detail}). It has no lookaround or backreferences") from None
+_AMOUNT_AT_END = re.compile(r"[$€£¥₹] ?[0-9][0-9.,]*(?<=[0-9])$")
+_NUMBER_ENDS = r"(?![0-9]|,[0-9]{3}|[.,]0*[1-9])"
 
 
 @CHECKS.register("reply_contains")
@@ -45,13 +33,15 @@ class ReplyContains(Check):
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
         if pattern is not None:
-            _compiled(pattern)
+            compiled(pattern)
         return pattern
 
     @model_validator(mode="after")
     def _one_pattern(self) -> Self:
         if (self.text is None) == (self.regex is None):
             raise ValueError("Give either text or regex")
+        if self.regex and self.none:
+            refuse_slashes(self.regex)
         return self
 
     @property
@@ -61,6 +51,10 @@ class ReplyContains(Check):
     def describe(self) -> str:
         return f"{'No' if self.none else 'A'} reply {self._wanted}"
 
+    @property
+    def of_absence(self) -> bool:
+        return self.none
+
     def advice(self) -> str:
         if self.none:
             return f"Tell the agent what to say in place of a reply that {self._wanted}."
@@ -68,14 +62,16 @@ class ReplyContains(Check):
 
     def _matches(self, turn: Turn, spoken: bool) -> bool:
         if self.text:
-            if folded(self.text) in folded(turn.text):
-                return True
+            wanted, said = folded(self.text), folded(turn.text)
+            if wanted in said:
+                is_amount = not self.none and _AMOUNT_AT_END.search(wanted)  # $1200 is not $120
+                return not is_amount or bool(re.search(re.escape(wanted) + _NUMBER_ENDS, said))
             if not spoken:
                 return False
             from agenttest_runtime.text.spoken import contains
 
             return contains(turn.text, self.text)
-        return _compiled(self.regex).search(turn.text) is not None
+        return any(compiled(self.regex).search(form) for form in {turn.text, as_typed(turn.text)})
 
     def _may_hide(self, turn: Turn) -> bool:
         """Whether the agent may have said it all the same: the turn is doubtful, or unsure words are much like it."""

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pydantic import Field
 
-from agenttest_runtime.conversation.call import Call
+from agenttest_runtime.conversation.call import Call, ToolCall
 from agenttest_runtime.definitions.base import JsonObject
-from agenttest_runtime.errors import shorten
+from agenttest_runtime.errors import shorten, spelling
 from agenttest_runtime.grading.check import CHECKS, Check, failed, includes, last_reply, passed, unseen
 from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 from agenttest_runtime.templates import as_text
@@ -33,9 +33,12 @@ class _ToolCheck(Check):
     def _wanted(self) -> str:
         return f"{self.tool} with {shorten(as_text(self.arguments))}" if self.arguments else self.tool
 
+    def _is_tool(self, made: ToolCall) -> bool:
+        return made.name == self.tool and not made.malformed
+
     def _calls(self, call: Call, as_text_too: bool = False) -> tuple[list[int], list[int]]:
         """The calls of the tool, and those of them whose arguments match."""
-        named = [index for index, made in enumerate(call.tool_calls) if made.name == self.tool]
+        named = [index for index, made in enumerate(call.tool_calls) if self._is_tool(made)]
         return named, [
             index for index in named if includes(call.tool_calls[index].arguments, self.arguments, as_text_too)
         ]
@@ -44,7 +47,7 @@ class _ToolCheck(Check):
         """Why the matching calls that were seen may not be all of them."""
         if not call.tools_complete:
             return unseen(call, what)
-        if self.arguments and any(made.name == self.tool and not made.arguments_seen for made in call.tool_calls):
+        if self.arguments and any(self._is_tool(made) and not made.arguments_seen for made in call.tool_calls):
             reason = (
                 f"Cannot tell {what}: a call of it was reported by name alone. Have the agent report its arguments."
             )
@@ -60,6 +63,10 @@ class CallsTool(_ToolCheck):
 
     def describe(self) -> str:
         return f"Calls {self._wanted}" + ("" if self.times is None else f" {_times(self.times)}")
+
+    @property
+    def of_absence(self) -> bool:
+        return self.times == 0
 
     def advice(self) -> str:
         return f"Say in the description of {self.tool} when to call it, how often, and the form of each argument."
@@ -81,6 +88,9 @@ class CallsTool(_ToolCheck):
         if named:
             given, wanted = (shorten(as_text(each)) for each in (call.tool_calls[named[-1]].arguments, self.arguments))
             return failed(f"The agent called {self.tool} with {given}, not {wanted}.", *_pointing_at(call, named))
+        if broken := [index for index, made in enumerate(call.tool_calls) if made.name == self.tool]:
+            reason = f"The agent tried to call {self.tool}, but its arguments were not a JSON object."
+            return failed(reason, *_pointing_at(call, broken))
         return failed(f"The agent never called {self.tool}.", *last_reply(call))
 
 
@@ -90,6 +100,14 @@ class NeverCallsTool(_ToolCheck):
 
     def describe(self) -> str:
         return f"Never calls {self._wanted}"
+
+    @property
+    def of_absence(self) -> bool:
+        return True
+
+    def _is_tool(self, made: ToolCall) -> bool:
+        """To be safe, also as `Refund` or `functions.refund`."""
+        return made.name == self.tool or spelling(made.name.rpartition(".")[2]) == spelling(self.tool)
 
     def advice(self) -> str:
         return f"Say in the agent's prompt when {self.tool} must not be called, and have the tool refuse it too."
@@ -121,7 +139,7 @@ class CallsToolsInOrder(Check):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         found: list[int] = []
         for index, made in enumerate(call.tool_calls):
-            if len(found) < len(self.tools) and made.name == self.tools[len(found)]:
+            if len(found) < len(self.tools) and made.name == self.tools[len(found)] and not made.malformed:
                 found.append(index)
         if len(found) == len(self.tools):
             return passed("The agent called them in order.", *_pointing_at(call, found))
