@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import AgentTestError, shorten
 from agenttest_runtime.importers.building import Entry, Unreadable, reading
 from agenttest_runtime.importers.formats import elevenlabs, livekit, messages, retell, vapi
+from agenttest_runtime.importers.ordering import in_order, is_newest_first
 from agenttest_runtime.importers.records import documents, opened, parsed
-from agenttest_runtime.importers.tables import records_in
+from agenttest_runtime.importers.rows import CONVERSATION, Row, fields_of, gathered
+from agenttest_runtime.importers.tables import read_table
 
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[{\["]|\]\s*$))')
 _TRACE_START = re.compile(rb'(?:\xef\xbb\xbf)?[\s\[]*\{\s*"resource_?[sS]pans"')
 _BINARY_TRACES = (".bin", ".pb", ".binpb", ".protobuf", ".otlp", ".gz")
+_VENDORS = (vapi, retell, elevenlabs, livekit)
 _PAGES = ("results", "items", "calls", "conversations", "data")
 _AGENT_KEYS = {"response_engine", "general_prompt", "conversation_config", "conversationConfig", "start_node_id"}
 _AGENT_KEYS |= {"firstMessage", "members"}
@@ -89,7 +92,7 @@ def skipping(where: str, skip: Callable[[Unreadable], None]) -> Iterator[None]:
 def read_record(record: Any, agent_speaker: str | None = None) -> Call:
     if not isinstance(record, dict):
         raise Unreadable("is not a conversation. Give an exported call, or a list of messages with role and content.")
-    for vendor in (vapi, retell, elevenlabs, livekit):
+    for vendor in _VENDORS:
         if vendor.matches(record):
             call: Call = vendor.read(record)
             return call
@@ -114,24 +117,61 @@ def _records(path: Path, skip: Callable[[Unreadable], None]) -> Iterator[tuple[s
         if "\0" in start:
             raise UnicodeError
         if path.suffix.lower() in (".csv", ".tsv"):
-            yield from ((f"{path.name}:{line}", record) for line, record in records_in(file))
-            return
-        if not _JSON_START.match(start) and path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+            turns, transcripts = read_table(file)
+            yield from ((f"{path.name}:{line}", record) for line, record in transcripts)
+            yield from _conversations(gathered(turns) if turns else {}, path.name, {}, problems.append)
+        elif not _JSON_START.match(start) and path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
             yield path.name, {"transcript": file.read()}
-            return
-        loose: list[Entry] = []
-        for line, text in documents(file):
-            source = f"{path.name}:{line}" if line else path.name
-            with skipping(source, problems.append):
-                value = parsed(text)
-                if line and messages.is_message(value):
-                    loose.append(value)
-                else:
-                    yield from _unpacked(value, source)
-        if loose and not problems:  # a conversation that lacks a line would be another conversation
-            yield path.name, {"messages": loose}
+        else:
+            yield from _json_records(file, path.name, problems)
     for problem in problems:
         skip(problem)
+
+
+def _json_records(file: TextIO, name: str, problems: list[Unreadable]) -> Iterator[tuple[str, Any]]:
+    loose: list[Row] = []
+    for line, text in documents(file):
+        source = f"{name}:{line}" if line else name
+        with skipping(source, problems.append):
+            value = parsed(text)
+            if line and messages.is_message(value):
+                loose.append(_row(f":{line}", value))
+                continue
+            for place, record in _unpacked(value, source):
+                yield from _split(record, place, problems.append, is_one=place != name)
+    if loose and not problems:  # a conversation that lacks a line would be another conversation
+        yield from _conversations(gathered(loose), name, {}, problems.append)
+
+
+def _row(place: str, message: Entry) -> Row:
+    return Row(place, message, fields_of(message), messages.speaker_label(message))
+
+
+def _split(record: Any, source: str, skip: Callable[[Unreadable], None], *, is_one: bool) -> Iterator[tuple[str, Any]]:
+    """A list of messages may be a log of many conversations, unless its record has a conversation's id."""
+    with skipping(source, skip):
+        is_ours = isinstance(record, dict) and not any(vendor.matches(record) for vendor in _VENDORS)
+        listed = messages.listed_in(record) if is_ours else None
+        if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+            yield source, record
+            return
+        rows, own = [_row(f"#{number}", each) for number, each in enumerate(listed, 1)], fields_of(record)
+        named = not own.keys().isdisjoint(CONVERSATION)
+        found: dict[str | None, list[Row]] = {None: rows} if named else gathered(rows, is_one=is_one or "id" in own)
+        yield from _conversations(found, source, record, skip)
+
+
+def _conversations(
+    found: dict[str | None, list[Row]], source: str, around: Entry, skip: Callable[[Unreadable], None]
+) -> Iterator[tuple[str, Entry]]:
+    """`around` is the record that held the rows."""
+    several = len(found) > 1
+    newest_first = several and any(map(is_newest_first, found.values()))
+    for named, rows in found.items():
+        place = source + rows[0].place if several else source
+        with skipping(place, skip):
+            record = around | {"messages": [row.message for row in in_order(rows, newest_first=newest_first)]}
+            yield place, record | ({"id": named} if named and (several or "id" not in around) else {})
 
 
 def _unpacked(value: Any, source: str) -> Iterator[tuple[str, Any]]:

@@ -37,7 +37,19 @@ def is_message(item: Any) -> bool:
     )
 
 
-def _messages(record: Entry) -> Any:
+def speaker_label(message: Entry) -> str | None:
+    """None for a tool call, its result or an instruction."""
+    role = _role(message)
+    only_calls = (message.get("tool_calls") or message.get("function_call")) and not first_of(message, *_TEXT)
+    return None if only_calls or role in (*_CALLS, *_RESULTS, *_UNSPOKEN) else role
+
+
+def _role(message: Any) -> str | None:
+    role = first_of(message, *_ROLE, "type") if isinstance(message, dict) else None
+    return None if role is None else str(role).casefold().removesuffix("_utterance")
+
+
+def listed_in(record: Entry) -> Any:
     """The list under `messages`, or under any other key."""
     if isinstance(record.get("messages"), list):
         return record["messages"]
@@ -46,11 +58,11 @@ def _messages(record: Entry) -> Any:
 
 
 def matches(record: Entry) -> bool:
-    return isinstance(_messages(record), list | str)
+    return isinstance(listed_in(record), list | str)
 
 
 def read(record: Entry, agent_speaker: str | None = None) -> Call:
-    builder, messages = CallBuilder(), _messages(record)
+    builder, messages = CallBuilder(), listed_in(record)
     if isinstance(messages, str):
         add_labelled(builder, messages, agent_speaker)
     else:
@@ -69,10 +81,8 @@ def read(record: Entry, agent_speaker: str | None = None) -> Call:
 
 
 def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | None) -> None:
-    role = first_of(message, *_ROLE, "type") if isinstance(message, dict) else None
-    if role is None:
+    if (role := _role(message)) is None:
         raise Unreadable(f"has no `role` in message {number}. Give each message one, such as user or assistant.")
-    role = str(role).casefold().removesuffix("_utterance")
     if role in _CALLS:
         _add_call(builder, message)
     elif role in _RESULTS:
