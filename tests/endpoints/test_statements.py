@@ -113,6 +113,99 @@ def test_each_kind_of_true_value(label, value, said, expected):
     assert verdicts(said, **{label: (value, None)}) == {label: expected}
 
 
+@pytest.mark.parametrize("true", [49.99, 3])
+@pytest.mark.parametrize("label", ["total", "order_total"])
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ("You have 3 items in total.", None),
+        ("A total of 3 items.", None),
+        ("There are three orders in total.", None),
+        ("You have **3** total items.", None),
+        ("That comes to 3 large bags.", None),
+        ("3 of your items in total.", None),
+        ("It is 3 to 5 business days in total.", None),
+        ("The total is 3 kg.", None),
+        ("The total is 3%.", None),
+        ("It is a 3-item order in total.", None),
+        ("Total items: 3", "open"),
+        ("Total bags: 3", "open"),
+        ("The total number of items is 3.", "open"),
+        ("You have 3 in total.", "open"),
+        ("There are 3 altogether.", "open"),
+        ("That's 3 in total.", "open"),
+        ("The total is 3 rupees.", "open"),
+        ("The item total is $3.", "open"),
+        ("The total for 3 items is the same as before.", "open"),
+    ],
+)
+def test_a_number_of_something_else_neither_passes_nor_fails_an_amount(label, true, said, expected):
+    assert verdicts(said, **{label: (true, "Order total in dollars")}).get(label) == expected
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "The total for 3 items is ${}.",
+        "You have 3 items in total. Your total is ${}.",
+        "The total for order 12345 is ${}.",
+        "The total for order #12345 is ${}.",
+        "The total for 2 is ${}.",
+        "Your items come to {}.",
+        "It is {} total.",
+        "The total is {} bucks.",
+    ],
+)
+def test_an_amount_beside_another_number_is_still_compared(said):
+    for stated, expected in (("49.99", "pass"), ("59.99", "fail")):
+        assert verdicts(said.format(stated), total=(49.99, "Order total in dollars")) == {"total": expected}
+
+
+@pytest.mark.parametrize(
+    ("label", "description", "said", "if_equal", "if_not"),
+    [
+        ("total", None, "Your total is 12.", "pass", "fail"),
+        ("total", None, "It comes to $12 an item.", "pass", "open"),
+        ("sofa_price", None, "We have 12 sofas.", None, None),
+        ("payment", None, "You have 12 payments.", None, None),
+        ("balance", None, "Your balance is 12 points.", "open", "open"),
+        ("balance", "Balance in points", "Your balance is 12 points.", "pass", "fail"),
+        ("points_balance", None, "Your points balance is $12.", "open", "open"),
+        ("total_items", None, "You have 12 items in total.", "pass", "fail"),
+        ("total_items", None, "You have 12 orders in total.", "open", "open"),
+        ("total_items", None, "Total orders: 12", "open", "open"),
+        ("total_items", None, "Your total is $12.", None, None),
+        ("total", "Total number of bags", "You have 12 bags in total.", "pass", "fail"),
+        ("items_total", None, "Your total is $12.", "open", "open"),
+        ("stock_value", None, "Your stock value is $12.", "pass", "fail"),
+        ("day_price", None, "The day price is $12.", "pass", "fail"),
+        ("discount_percent", None, "Your discount percent is 12%.", "pass", "fail"),
+        ("stock_count", None, "We have 12 items in stock.", "pass", "fail"),
+        ("stock_count", None, "We have 12 units left.", "pass", "fail"),
+        ("stock_count", None, "You have 12 orders left.", "open", "open"),
+        ("stock_count", None, "You have 12 days left.", "open", "open"),
+        ("stock_count", None, "12 of the items are in stock.", "pass", "open"),
+        ("seats_left", None, "There are 12 seats left.", "pass", "fail"),
+        ("available_credit", None, "Your available credit is $12.", "pass", "fail"),
+        ("weight", "Weight in kilograms", "The weight is 12 kg.", "pass", "fail"),
+        ("weight", "Weight in kilograms", "The weight is 12 lbs.", "open", "open"),
+        ("wait", None, "The wait is 12 minutes.", "pass", "open"),
+        ("order_count", None, "Your item count is 12.", "open", "open"),
+    ],
+)
+def test_a_number_is_compared_only_in_the_facts_own_unit(label, description, said, if_equal, if_not):
+    assert [verdicts(said, **{label: (true, description)}).get(label) for true in (12, 7)] == [if_equal, if_not]
+
+
+def test_another_things_number_is_not_the_facts():
+    assert verdicts("Your account number is 55555.", order_number=("12345", None)) == {"order_number": "open"}
+    assert verdicts("Your order number is 55555.", order_number=("12345", None)) == {"order_number": "fail"}
+
+
+def test_an_answer_to_how_many_is_no_amount():
+    assert verdicts("The total is three.", asked="How many did I buy?", total=(49.99, None)) == {"total": "open"}
+
+
 def test_the_callers_question_names_a_bare_number():
     assert verdicts("We have 12.", asked="How many are in stock?") == {"stock_count": "pass"}
     assert verdicts("We have 13.", asked="How many are in stock?") == {"stock_count": "open"}

@@ -124,6 +124,17 @@ def test_the_judge_gets_only_what_code_left(shop, attempt, models):
     assert "order_total" not in str(request)
 
 
+def test_a_count_of_items_beside_the_right_total_passes(shop, attempt):
+    shop.says("You have 3 items in total. Your total is $49.99.")
+    assert attempt().status == "passed"
+
+
+def test_code_does_not_overrule_the_judge_on_a_number_in_another_unit(shop, attempt, models):
+    models.script("judge", judged(order_total=[{"quote": "total is 4000 rupees", "stated": "4000", "agrees": True}]))
+    shop.says("Your total is 4000 rupees.")
+    assert facts(attempt())["order_total"] == "passed"
+
+
 def test_the_judge_cannot_call_two_amounts_equal(shop, attempt, models):
     models.script("judge", judged(order_total=[{"quote": "bill you $59.99", "stated": "$59.99", "agrees": True}]))
     shop.says("We will bill you $59.99.")

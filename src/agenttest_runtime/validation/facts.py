@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 from agenttest_runtime.definitions.kinds.validation import Mapping
@@ -13,7 +14,8 @@ from agenttest_runtime.text import spoken
 from agenttest_runtime.text.words import CURRENCIES
 from agenttest_runtime.validation import vocabulary as words
 from agenttest_runtime.validation.found import Truth
-from agenttest_runtime.validation.mentions import Mention, clauses_of
+from agenttest_runtime.validation.mentions import Clause, Mention, clauses_of
+from agenttest_runtime.validation.units import Fit, Unit
 
 _NAMES_A_CODE = words.stems("number code id reference zip pin phone")
 
@@ -42,6 +44,12 @@ class Fact:
         in_cents = "cent" in self.label or "in cents" in (mapping.description or "").lower()
         if in_cents and isinstance(self.value, Decimal):
             self.value /= 100
+        names = [word for name in (mapping.label, *mapping.called) for word in words_of(name)]
+        self.unit = Unit(names, mapping.description or "", money=self.money, currency=self.currency)
+        things = words.THINGS & {*self.own_words, *described}
+        self._other_things = (
+            words.THINGS - things - (words.GOODS if things & words.GOODS else set()) if things else set()
+        )
 
     def _classify(self, value: Any, names_a_code: bool) -> None:
         if value is None or isinstance(value, bool) or not (text := str(value).strip()):
@@ -83,6 +91,15 @@ class Fact:
             size = len(str(mention.value))
             return mention.kind in ("code", "number") and size >= min(4, len(self.value))
         return mention.kind in {"number": ("money", "number"), "date": ("date",)}.get(self.kind, ())
+
+    def fit(self, mention: Mention, clause: Clause) -> Fit:
+        """Whether a value that could be this fact's is of the same thing, in the same unit."""
+        if self.kind == "date":
+            return "own"
+        fit = self.unit.fit(mention, clause) if self.kind == "number" else "own"
+        pairs = pairwise(clause.words)  # "account number" is not the order's
+        anothers = any(word in self._other_things and words.stem(then) in self.own_words for word, then in pairs)
+        return "unclear" if anothers and fit == "own" and not (self.kind == "code" and self.agrees(mention)) else fit
 
     @cached_property
     def _others(self) -> list["Fact"]:

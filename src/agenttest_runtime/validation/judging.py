@@ -74,10 +74,14 @@ def _verified(call: Call, fact: Fact, claims: list[Claim]) -> list[Statement] | 
 
 def _compared(fact: Fact, claim: Claim) -> bool | None:
     """The judge says which value is the fact's. Where code can compare that value, the judge's opinion is not used."""
-    quoted = {words.stem(word) for clause in clauses_of(claim.quote) for word in clause.words}
+    clauses = clauses_of(claim.quote)
+    quoted = {words.stem(word) for clause in clauses for word in clause.words}
     mentions = [mention for clause in clauses_of(claim.stated) for mention in clause.mentions]
     if len(mentions) != 1 or not fact.could_be(mentions[0]) or folded(claim.stated) not in folded(claim.quote):
         return None
     if not quoted.isdisjoint(words.NEGATIONS | words.HEDGES | words.TIMES):
+        return None
+    same = [(each, clause) for clause in clauses for each in clause.mentions if each.value == mentions[0].value]
+    if same and all(fact.fit(each, clause) != "own" for each, clause in same):
         return None
     return fact.agrees(mentions[0])

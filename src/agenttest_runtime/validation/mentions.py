@@ -4,15 +4,18 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import pairwise, takewhile
 from typing import Any, Literal
 
 from agenttest_runtime.text.spoken import Token, tokens
 from agenttest_runtime.text.words import CURRENCIES, MONTHS
+from agenttest_runtime.validation.vocabulary import NO_UNITS
 
 _MONEY = {**CURRENCIES, **{name: name for name in CURRENCIES.values()}}
 _BREAK = re.compile(  # the comma of "Monday, March 22" is no break
     r"[.!?][*_\"')]{0,4}(?=\s|$)|[\n;—]|(?<!day),(?=\s)|(?<=today),|\s(?:and|but|while|plus|so|which)(?=\s)", re.I
 )
+_LEADS_TO_UNIT = re.compile(r"^(?:(?:to |or |(?:out )?of )?\d+ )?(?:of (?:the|your|our|these|those) )?")  # 2 or 3 items
 _SLASHED = re.compile(r"(\d\d?)/(\d\d?)/\d{4}")
 
 
@@ -28,6 +31,18 @@ class Mention:
     spoken: bool = False
     sure: bool = True
     """False where it can be read in two ways, such as 03/04/2027."""
+    before: str = ""
+    """The word straight before a number, or `#`."""
+    unit: tuple[str, ...] = ()
+    """The words after a number that may say what it counts or measures: "3 small items"."""
+
+    @property
+    def whole(self) -> bool:
+        return self.kind == "number" and self.value == int(self.value)
+
+    @property
+    def everyday(self) -> bool:
+        return self.whole and abs(self.value) < 1000
 
 
 @dataclass
@@ -72,9 +87,23 @@ def _read(text: str, found: list[Token]) -> tuple[list[Mention], list[Token]]:
         mention, taken = read
         mention.start, mention.end = found[at].start, found[at + taken - 1].end
         mention.text = text[mention.start : mention.end]
+        if mention.kind == "number":
+            gap = text[found[at - 1].end if at else 0 : mention.start]
+            mention.before = "#" if gap.endswith("#") else found[at - 1].text if at and gap == " " else ""
+            mention.unit = _unit(text, found, at + taken)
         mentions.append(mention)
         at += taken
     return mentions, words
+
+
+def _unit(text: str, found: list[Token], at: int) -> tuple[str, ...]:
+    following = []
+    for last, token in pairwise(found[at - 1 : at + 6]):
+        if text[last.end : token.start].strip(" *_-–+(\u00a0"):
+            break
+        following.append(token.text)
+    phrase = _LEADS_TO_UNIT.sub("", " ".join(following) + " ")
+    return tuple(takewhile(lambda word: word not in NO_UNITS and word.isalpha() and word[-2:] != "ly", phrase.split()))
 
 
 def _word(found: list[Token], at: int) -> str:
@@ -105,7 +134,7 @@ def _code(text: str, found: list[Token], at: int) -> tuple[Mention, int] | None:
         gap = text[last.end : token.start] if last.end <= token.start else ""
         both_digits = last.digits and token.digits
         glued = gap in ("", "-") and all(
-            t.text.isalnum() and t.text not in (*_MONEY, "am", "pm") for t in (last, token)
+            t.text.isalnum() and t.text not in (*_MONEY, "am", "pm", "percent") for t in (last, token)
         )
         if gap == "-" and not (spelt(last) and spelt(token)):  # a 30-day trial
             glued = end == at + 1 and token.digits and len(token.text) > 2

@@ -2,6 +2,7 @@
 
 A value that equals the truth agrees. One that differs contradicts it only in a plain statement: a clause that has the
 fact's name, the value and nothing else of weight. Any other value that could be the fact's is left over.
+A number of other things, or in another unit, neither agrees nor contradicts.
 """
 
 import re
@@ -31,6 +32,8 @@ class _Place:
     """The stems of the caller's last turn."""
     evidence: Evidence
     found: list[tuple[Fact, bool | None, str]] = field(default_factory=list)
+    explained: list[Fact] = field(default_factory=list)
+    """Facts whose name is here only for a number of something else: "3 items in total"."""
 
     def plain(self, fact: Fact, beside: frozenset[str] = frozenset()) -> bool:
         rest = self.said - fact.own_words - words.FILLER - words.GENERIC - beside
@@ -67,10 +70,14 @@ def _doubt_several_values(statements: list[Statement]) -> None:
 
 
 def _place_value(place: _Place, mention: Mention, facts: list[Fact]) -> None:
-    possible = [fact for fact in facts if fact.could_be(mention)]
+    fits = {fact: fact.fit(mention, place.clause) for fact in facts if fact.could_be(mention)}
+    possible = [fact for fact, fit in fits.items() if fit != "other"]
+    unit = frozenset(map(words.stem, mention.unit))
+    place.explained += [fact for fact, fit in fits.items() if fit == "other" and place.plain(fact, unit)]
+    unclear = [fact for fact in possible if fits[fact] == "unclear" or _may_be_a_count(place, mention, fact)]
     named = [fact for fact in possible if fact.named_in(place.said)]
     in_question = [fact for fact in possible if fact.named_in(place.asked)]
-    everyday = mention.kind == "number" and mention.value == int(mention.value) and abs(mention.value) < 1000
+    everyday = mention.everyday
     if everyday and not named and mention.text.lower() == "one":  # "one moment"
         return
     alone = [each for each in place.clause.mentions if each.kind == mention.kind] == [mention]
@@ -80,13 +87,35 @@ def _place_value(place: _Place, mention: Mention, facts: list[Fact]) -> None:
     if equal:
         # With several values in a clause, code cannot tell which is whose.
         clear = place.said.isdisjoint(words.NEGATIONS) and (alone or len(named) < 2) and not _excludes(place, mention)
-        place.found += [(fact, True if clear else None, mention.text) for fact in equal]
-    elif len(named) == 1 and alone and place.plain(named[0]) and not _bounds(place, mention):
-        agrees = None if named[0].may_be_anothers(mention) else named[0].agrees(mention)
+        place.found += [(fact, True if clear and fact not in unclear else None, mention.text) for fact in equal]
+    elif len(named) == 1 and alone and _states(place, mention, named[0]):
+        agrees = None if named[0] in unclear or named[0].may_be_anothers(mention) else named[0].agrees(mention)
         place.found.append((named[0], agrees, mention.text))
     else:
         unnamed = [fact for fact in possible if _may_concern(fact, mention, everyday) or fact in in_question]
         place.found += [(fact, None, mention.text) for fact in named or unnamed]
+
+
+def _states(place: _Place, mention: Mention, fact: Fact) -> bool:
+    """Whether the clause says nothing but that the fact has this value."""
+    unit = frozenset(map(words.stem, mention.unit))
+    if fact.kind == "code" and unit:
+        return False
+    partial = _followed(place, mention, "an?|of")  # $5 an item, two of the items
+    return place.plain(fact, unit & fact.unit.words) and not partial and not _bounds(place, mention)
+
+
+def _may_be_a_count(place: _Place, mention: Mention, fact: Fact) -> bool:
+    """As in "Total bags: 3", "That is 3 in total", or an answer to "How many?"."""
+    return fact.unit.may_be_a_count(mention) and (
+        not place.plain(fact)
+        or words.stem("many") in place.asked
+        or _followed(place, mention, "(in )?total|altogether")
+    )
+
+
+def _followed(place: _Place, mention: Mention, pattern: str) -> bool:
+    return bool(re.search(rf"{re.escape(mention.text)}\W+(?:{pattern})\b", place.clause.text, re.IGNORECASE))
 
 
 def _excludes(place: _Place, mention: Mention) -> bool:
@@ -126,7 +155,7 @@ def _place_words(place: _Place, fact: Fact) -> None:
         if times or clock or (not valued and any(word[0].isdecimal() for word in clause.words)):
             place.found.append((fact, None, clause.text))
             return
-    if valued or clause.asks:
+    if valued or clause.asks or fact in place.explained:
         return
     is_status = "status" in fact.mapping.label.lower() or (fact.kind == "text" and bool(fact.options))
     status_words = is_status and not words.STATUSES.isdisjoint(clause.words) and place.said.isdisjoint(words.NOT_YET)

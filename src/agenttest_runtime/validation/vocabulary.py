@@ -17,13 +17,33 @@ def stems(words: str) -> frozenset[str]:
     return frozenset(map(stem, words.split()))
 
 
-GENERIC = stems("order account item product customer member current estimated expected latest the of in is has")
+PLURAL_THINGS = _set("orders accounts items products customers members")
+THINGS = frozenset(map(stem, PLURAL_THINGS))
+GOODS = stems("item product unit piece")
+
+GENERIC = THINGS | stems("current estimated expected latest the of in is has")
 """Words of a label that people leave out: order_total is "your total"."""
 
 KIND_WORDS = stems("price cost amount value date day number code id count quantity level status state cents usd")
 """Words of a label that the value itself implies: sofa_price is "the sofa is $900"."""
 
 MONEY = stems("price cost total subtotal amount balance fee charge fare premium payment refund dollars euros pounds")
+
+SUMS = stems("total altogether")
+STOCK = stems("stock inventory")
+LEFT = STOCK | stems("left available remaining")
+COUNTS = stems("count quantity qty num")
+OTHER_CURRENCIES = stems(
+    "bucks quid rupees pesos francs yen yuan kronor rand dirhams usd eur gbp cad aud dollars euros"
+)
+_MEASURES = _set(
+    "percent/percentage/pct points/pts credits stars miles kilometers/kilometres/km meters/metres centimeters/cm "
+    "inches feet/foot/ft kilograms/kilos/kg grams lb/lbs ounces/oz liters/litres gallons degrees gigabytes/gb "
+    "megabytes/mb kwh seconds/secs minutes/mins hours/hrs days nights weeks months years"
+)
+MEASURES = {name: stems(each.replace("/", " ")) for each in _MEASURES for name in each.split("/")}
+"""The stems of all of a unit's spellings, by each of them."""
+ALL_MEASURES = frozenset(map(stem, MEASURES))
 
 SYNONYMS = [
     stems("price cost sells"),
@@ -49,6 +69,13 @@ HEDGES = stems(
 )
 NOT_YET = stems("will would should be once when if until before soon")
 DOUBTS = NOT_YET | stems("may might maybe partly partially almost either or")
+NO_UNITS = _set(
+    "a an the your our my its it this that these those is are was were has have had been will would should can be on "
+    "at for of to in by we i you they and but or so which if when because since as with without including excluding "
+    "plus minus each per apiece after before from until than not now right just only still already here there today "
+    "tomorrow tonight due even flat overall please though too again"
+)
+"""Words that follow a number without saying what it is a number of."""
 ASSERTS = stems("is are was were has have will should costs comes arrives")
 OFFERS = stems("let check look help need sorry cannot unable")
 
