@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agenttest_runtime.authoring.stand_ins import without_personal_data
-from agenttest_runtime.conversation.call import Attachment, Turn
+from agenttest_runtime.conversation.call import Attachment, KeyPress, Turn
 from agenttest_runtime.text.personal import scan
 from tests.support.authoring import call_of, clinic, store, tool
 
@@ -99,3 +99,15 @@ def test_a_value_is_replaced_in_the_files_of_a_turn_too():
     bill = Attachment(name="bill.txt", text="Sent to ann@mail.example")
     call = call_of(Turn(speaker="caller", text="My email is ann@mail.example", files=[bill]))
     assert "ann@mail.example" not in without_personal_data(call)[0].model_dump_json()
+
+
+def test_a_retried_pin_is_not_written_to_the_test(folder, sdk):
+    clinic(folder)
+    call_id = store(sdk, "agent: What is your PIN?", "caller: 7391", "agent: Wrong, try again", "caller: 9157")
+    assert sdk.make_test_from_call(call_id, save=True).test["caller"]["script"] == ["9123", "9124"]
+
+
+@pytest.mark.parametrize("presses", [["7391#"], list("7391#")])
+def test_a_keyed_pin_is_replaced(presses):
+    call, kinds = without_personal_data(call_of("agent: Enter your PIN.", *(KeyPress(keys=keys) for keys in presses)))
+    assert (kinds, "".join(press.keys for press in call.keypad)) == ("pin", "9123#")

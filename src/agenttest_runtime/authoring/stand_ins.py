@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from agenttest_runtime.authoring.draft import MAX_STUB_CHARACTERS, TOO_LARGE
 from agenttest_runtime.authoring.substitutes import Substitutes
-from agenttest_runtime.conversation.call import Call, ToolCall, Turn
+from agenttest_runtime.conversation.call import Call, KeyPress, ToolCall, Turn
 from agenttest_runtime.errors import spelling
 from agenttest_runtime.templates import as_text
-from agenttest_runtime.text.personal import Kind, scan, scan_turns
+from agenttest_runtime.text.labels import named_values
+from agenttest_runtime.text.personal import Kind
+from agenttest_runtime.text.sensitive import scan, scan_turns
 
 _WHOSE = "first|last|full|given|family|middle|sur|customer|patient|caller|contact|passenger|guest|member|client|holder"
 _KEYS: list[tuple[Kind, re.Pattern[str]]] = [
@@ -17,11 +21,6 @@ _KEYS: list[tuple[Kind, re.Pattern[str]]] = [
     ("date_of_birth", re.compile(r"^dob$|dateofbirth|birthda(te|y)")),
     ("phone", re.compile(r"(phone|mobile|callback|caller)(number|no)?$")),
     ("address", re.compile(r"^(home|billing|shipping|street|mailing)?(address|street)(line)?1?$")),
-    ("ssn", re.compile(r"^ssn$|socialsecurity")),
-    ("card", re.compile(r"cardnumber$")),
-    ("account", re.compile(r"(account|routing)(number|no)$|^iban$")),
-    ("pin", re.compile(r"^(pin|cvv|cvc|otp|passcode)$")),
-    ("password", re.compile(r"password$")),
 ]
 _METADATA = ("caller_number", "variables", "model_messages")
 _FULL_NAME = r"[A-ZÀ-Þ][^\W\d_]+(?:[ '’-][A-ZÀ-Þ][^\W\d_]+){1,2}"
@@ -32,26 +31,31 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
     """A copy of the call, and the kinds of data that were replaced in it, in words."""
     known = Substitutes()
     call = call.model_copy(update={"tool_calls": [_of_usable_size(made) for made in call.tool_calls]})
-    for turn, found in zip(call.turns, scan_turns(turn.text for turn in call.turns), strict=True):
-        for each in found:
+    entries = [list(run) for _, run in groupby(call.keypad, attrgetter("turn", "speaker"))]
+    for turns in dict.fromkeys(_exchange(call, entries, meant=meant) for meant in (False, True)):
+        for each in (each for found in scan_turns(turns) for each in found):
             known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
+    for turn in call.turns:
         for name in _INTRODUCTION.findall(turn.text) if turn.speaker == "caller" else ():
             known.learn("name", name)
     about = {key: call.metadata[key] for key in _METADATA if key in call.metadata}
     given = [about, call.variables, *(made.arguments for made in call.tool_calls)]
     answered = [[made.result, made.error] for made in call.tool_calls]
+    for holder, value in [("", [about, call.variables, answered]), *((m.name, m.arguments) for m in call.tool_calls)]:
+        for secret in named_values(value, holder):
+            known.learn(*secret)
     for key, text in dict.fromkeys([*_leaves(given, named_by_caller=True), *_leaves(answered)]):
         if kind := next((kind for kind, pattern in _KEYS if pattern.search(key)), None):
             known.learn(kind, text)
         # An id or a timestamp can have the form of a phone number, so on its own a number needs its key to say so.
-        for each in scan(text) if " " in text or "@" in text or text.startswith("+") else ():
+        for each in scan(text) if any(mark in text for mark in ' @="') or text.startswith("+") else ():
             known.learn(each.kind, each.value if each.value.isdecimal() else each.text)
     if not known.kinds:
         return call, ""
     swap = known.replace
     changes = {
         "turns": [_turn_swapped(turn, swap) for turn in call.turns],
-        "keypad": [press.model_copy(update={"keys": swap(press.keys)}) for press in call.keypad],
+        "keypad": [press for entry in entries for press in _entry_swapped(entry, swap)],
         "tool_calls": [
             made.model_copy(
                 update={key: _swapped(getattr(made, key), swap) for key in ("arguments", "result", "error")}
@@ -62,6 +66,20 @@ def without_personal_data(call: Call) -> tuple[Call, str]:
         "metadata": _swapped(about, swap),
     }
     return call.model_copy(update=changes), ", ".join(kind.replace("_", " ") for kind in sorted(known.kinds))
+
+
+def _exchange(call: Call, entries: list[list[KeyPress]], *, meant: bool) -> tuple[tuple[str, str], ...]:
+    """Each speaker and text in order, as heard or as meant, with what was keyed in between."""
+    keyed = [(entry[0].turn, entry[0].speaker, "".join(press.keys for press in entry)) for entry in entries]
+    said = [(at, turn.speaker, (meant and turn.intended) or turn.text) for at, turn in enumerate(call.turns)]
+    return tuple((speaker, text) for _, speaker, text in sorted([*keyed, *said], key=lambda each: each[0]))
+
+
+def _entry_swapped(entry: list[KeyPress], swap: Callable[[str], str]) -> Iterator[KeyPress]:
+    """Some sources report each key on its own. A stand-in for digits is as long as they are."""
+    keys = swap("".join(press.keys for press in entry)) if all(len(p.keys) == 1 for p in entry) else ""
+    for at, press in enumerate(entry):
+        yield press.model_copy(update={"keys": keys[at : at + 1] or swap(press.keys)})
 
 
 def _turn_swapped(turn: Turn, swap: Callable[[str], str]) -> Turn:
@@ -98,6 +116,6 @@ def _swapped(value: Any, swap: Callable[[str], str]) -> Any:
         return {key if key.isidentifier() else swap(key): _swapped(each, swap) for key, each in value.items()}
     if isinstance(value, list):
         return [_swapped(each, swap) for each in value]
-    if type(value) is int and value >= 1000:
+    if type(value) is int and value >= 100:
         return int(swap(str(value)))
     return swap(value) if isinstance(value, str) else value

@@ -41,6 +41,8 @@ class Substitutes:
         text, digits = text.strip(), "".join(filter(str.isdecimal, text))
         if kind == "number" or not text:
             return
+        # A password may be all digits, and a PIN may have letters.
+        lettered = kind == "pin" and digits and " " not in text and any(map(str.isalpha, text))
         if kind == "email":
             written = re.sub(
                 r" (at|dot|underscore) ", lambda said: {"a": "@", "d": ".", "u": "_"}[said[1][0]], text.lower()
@@ -56,8 +58,8 @@ class Substitutes:
             if len(key := _date_key(text)) < 2 or not (_year(key) or text.count("/") == 2):
                 return  # "on May 20th", said after a question that also asked for a date of birth
             self._learn_birth(text)
-        elif kind in ("address", "password"):
-            if len(text) < 4 or (kind == "address" and " " not in text):
+        elif kind == "address" or lettered or (kind in ("password", "token") and text != digits):
+            if len(text) < 3 or (kind == "address" and " " not in text):
                 return
             number = len(self._phrases) + 1
             street = text.partition(",")[0] if kind == "address" and digits else text

@@ -1,5 +1,6 @@
 """Masking. A sensitive value that is found anywhere in a call is masked everywhere in it."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -9,20 +10,18 @@ from typing import Any
 
 from agenttest_runtime.conversation.call import Call, KeyPress, Turn, Word
 from agenttest_runtime.grading.results import Grade, MetricResult
-from agenttest_runtime.text import personal
+from agenttest_runtime.text import labels, personal, sensitive
 
 FEWEST_KEYS = 4
 MUTE_MARGIN_MS = 300
 KEY_MS = 500
+LONGEST_CUT = 200
 
 _KEYED = re.compile(rf"\d{{{FEWEST_KEYS},}}")
 _ENTERED = re.compile(rf"(?<!\d){_KEYED.pattern}(?=#)")
-_NAMED = re.compile(
-    r"(?:^| )(password|passphrase|passcode|secret|token|api key|authorization|pin|cvv|cvc|otp|ssn|dob|date of birth"
-    r"|birth ?date)(?: code| number)?$"
-)
-_BREAKS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-_CUT_OFF = re.compile(r"\d[\d -]{4,}(?=…)")
+_CUT_OFF = re.compile(r"\d[\d -]{4,40}(?=…)")
+_ELLIPSIS = re.compile("…")
+_GROUPED = re.compile(r"[\d -]+")
 
 Stretch = tuple[int, int]
 
@@ -37,24 +36,12 @@ def _sensitive(found: Iterable[personal.Found]) -> list[personal.Found]:
 
 @lru_cache(4096)
 def _scan(text: str) -> list[personal.Found]:
-    return _sensitive(personal.scan(text))
+    return _sensitive(sensitive.scan(text))
 
 
 @lru_cache(256)
-def _scan_turns(texts: tuple[str, ...]) -> list[list[personal.Found]]:
-    return [_sensitive(found) for found in personal.scan_turns(texts)]
-
-
-def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    """Each string and number of a JSON value, with its key as words."""
-    if isinstance(value, dict):
-        for key, each in value.items():
-            yield from _leaves(each, _BREAKS.sub(" ", key).lower())
-    elif isinstance(value, list):
-        for each in value:
-            yield from _leaves(each, name)
-    elif isinstance(value, str | int) and not isinstance(value, bool):
-        yield name, str(value)
+def _scan_turns(turns: tuple[tuple[str, str], ...]) -> list[list[personal.Found]]:
+    return [_sensitive(found) for found in sensitive.scan_turns(turns)]
 
 
 class Mask:
@@ -65,21 +52,30 @@ class Mask:
         keyed = [*map(_keys, self._entries), *(turn.text for turn in call.turns if turn.kind == "keypad")]
         keyed.append(str(self._tones.value))
         self._known = {digits: "digits" for keys in keyed for digits in _KEYED.findall(keys)}
-        texts = tuple(turn.text for turn in call.turns)
         self._in_turns: dict[str, list[personal.Found]] = {}
-        for text, some in zip(texts, _scan_turns(texts), strict=True):
-            self._in_turns.setdefault(text, []).extend(some)
+        heard = tuple((turn.speaker, turn.text) for turn in call.turns)
+        meant = tuple((turn.speaker, turn.intended or turn.text) for turn in call.turns)
+        for turns in dict.fromkeys([heard, meant]):
+            for (_, text), some in zip(turns, _scan_turns(turns), strict=True):
+                self._in_turns.setdefault(text, []).extend(some)
         found = [each for some in self._in_turns.values() for each in some]
         facts = {each.name: each.details.get("truth") for each in grade.outcomes if each.kind == "fact"}
-        for name, text in _leaves(
-            [call.variables, facts, *([each.arguments, each.result] for each in call.tool_calls)]
-        ):
-            if (named := _NAMED.search(name)) and len(text) > 2:
-                self._known[text.lower()] = named[1]
+        given = [pair for made in call.tool_calls for pair in labels.leaves(made.arguments, made.name)]
+        rest = labels.leaves([call.variables, facts, *([made.result, made.error] for made in call.tool_calls)])
+        for name, text in [*given, *rest]:
+            if len(text) > 2 and (kind := labels.kind_named(name)):
+                self._learn(kind, text)
             else:
-                found += _scan(f"{name}: {text}")
+                found += _scan(f"{name} | {text}")  # the name is a cue, and no part of the value
+        found += [each for outcome in grade.outcomes for each in labels.labelled(outcome.name)]
         for each in found:
-            self._known |= dict.fromkeys((each.value, each.text.lower()), each.kind.replace("_", " "))
+            self._learn(each.kind, each.text, each.value)
+
+    def _learn(self, kind: personal.Kind, text: str, *others: str) -> None:
+        """Also as a reason would quote it: inside JSON, on one line, or without the gaps between its digits."""
+        forms = [text, *others, json.dumps(text, ensure_ascii=False)[1:-1], " ".join(text.split())]
+        forms += [re.sub(r"\D", "", text)] if _GROUPED.fullmatch(text) else []
+        self._known |= {form.lower(): kind.replace("_", " ") for form in forms if len(form) > 2}
 
     def _spans(self, text: str) -> list[tuple[int, int, str]]:
         found = self._in_turns[text] if text in self._in_turns else _scan(text)
@@ -95,10 +91,19 @@ class Mask:
                     spans.append((at, end, self._known[value]))
                 at = lower.find(value, end)
         spans += [(a, b, self._known[digits]) for a, b, digits in personal.digit_runs(text) if digits in self._known]
+        spans += self._cut_short(lower) if "…" in text else ()
+        return sorted(spans, key=lambda span: (span[0], -span[1], span[2] == "number"))
+
+    def _cut_short(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """The beginnings of known values, where a quote ends in the middle of one."""
         for cut in _CUT_OFF.finditer(text):
             digits = re.sub(r"\D", "", cut[0])
-            spans += [(*cut.span(), kind) for value, kind in self._known.items() if value.startswith(digits)]
-        return sorted(spans, key=lambda span: (span[0], -span[1], span[2] == "number"))
+            yield from ((*cut.span(), kind) for value, kind in self._known.items() if value.startswith(digits))
+        for end in (cut.start() for cut in _ELLIPSIS.finditer(text)):
+            for start in range(max(0, end - LONGEST_CUT), end - 2):
+                if not text[start - 1 : start].isalnum():
+                    begun = text[start:end]
+                    yield from ((start, end, kind) for value, kind in self._known.items() if value.startswith(begun))
 
     def text(self, text: str) -> str:
         parts, at = [], 0

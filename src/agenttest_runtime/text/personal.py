@@ -11,7 +11,7 @@ from agenttest_runtime.text.numerals import CARDINALS, SCALES
 from agenttest_runtime.text.words import MONTHS, Token, words
 
 Kind = Literal[
-    "card", "ssn", "account", "pin", "password", "phone", "email", "date_of_birth", "address", "name", "number"
+    "card", "ssn", "account", "pin", "password", "phone", "email", "date_of_birth", "address", "name", "number", "token"
 ]  # fmt: skip
 SECRET: tuple[Kind, ...] = ("card", "ssn", "account", "pin", "password")
 
@@ -32,10 +32,11 @@ class Found:
 
 
 _REACH = 60  # characters before a number in which a word can say what it is
+BUSINESS = "order|reference|confirmation|tracking|booking|ticket|invoice|case|claim|flight|balance|total|zip"
 _CUES = re.compile(
-    r"""\b(?:
+    rf"""\b(?:
     (?P<partial>ending|ends\ (?:in|with)|last\ (?:four|4|three|3|two|2))
-    | (?P<business>order|reference|confirmation|tracking|booking|ticket|invoice|case|claim|flight|balance|total|zip)
+    | (?P<business>{BUSINESS})
     | (?P<ssn>ssn|social(?:\ security)?|tax\ id|passport|licen[cs]e|national\ (?:id|insurance))
     | (?P<pin>pin|passcode|cvv|cvc|(?:security|verification|access|one.time)\ code|otp)
     | (?P<card>card|visa|mastercard|amex)
@@ -103,6 +104,11 @@ def scan(text: str, before: str = "") -> list[Found]:
         if kind := _kind_of(text, start, end, digits, before):
             start -= text[start - 1 : start] in ("+", "(") and start > 0
             found.append(Found(kind, start, end, text[start:end], digits))
+    return without_overlaps(found)
+
+
+def without_overlaps(found: Iterable[Found]) -> list[Found]:
+    """In order. Of those that start together the longest is kept, and of equals the first."""
     kept: list[Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end)):
         if not kept or each.start >= kept[-1].end:
@@ -165,6 +171,10 @@ def digit_runs(text: str) -> tuple[tuple[int, int, str], ...]:
     return tuple((start, end, digits) for start, end, parts in runs if len(digits := "".join(parts)) >= 3)
 
 
+def is_amount(text: str, start: int, end: int) -> bool:
+    return text[max(0, start - 1) : start] in ("$", "€", "£") or text.startswith((" dollar", " euro", "%"), end)
+
+
 def _numerals(text: str) -> Iterator[Token]:
     """The tokens of those stretches of the text that could be numbers."""
     if not _DIGIT.search(text) and CARDINALS.keys().isdisjoint(_PLAIN_WORD.findall(text.lower())):
@@ -190,7 +200,7 @@ def _lead_up(text: str, start: int, before: str) -> str:
 
 def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind | None:
     written, length = text[start:end], len(digits)
-    if text[max(0, start - 1) : start] in ("$", "€", "£") or text[end : end + 8].startswith((" dollar", " euro", "%")):
+    if is_amount(text, start, end):
         return None
     cues = [match.lastgroup or "" for match in _CUES.finditer(_lead_up(text, start, before))]
     if cues[-1:] == ["partial"] and length <= 4:
