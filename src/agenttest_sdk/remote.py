@@ -27,6 +27,8 @@ class Remote:
     def __init__(self, url: str, token: str | None) -> None:
         self._url = url.rstrip("/").removesuffix("/mcp")
         token = (token or os.environ.get("AGENTTEST_TOKEN", "")).strip()
+        if not token.isascii():
+            raise DefinitionError("The token holds a character outside ASCII, perhaps an invisible one. Copy it again.")
         headers = {"authorization": f"Bearer {token}"} if token else {}
         self._http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=10))
 

@@ -43,6 +43,13 @@ def test_too_many_requests_is_a_capacity_rejection(folder, sdk, serve):
     assert (result.outcomes.not_connected, result.outcomes.connected, result.data["reasons"]) == (1, 0, {"busy": 1})
 
 
+def test_an_agent_that_falls_silent_after_its_first_reply_fails(folder, sdk, serve):
+    deploy(folder, serve(lambda body, request: {"reply": "OK" if body["message"] == "A" else ""}))
+    folder.test("a", ["A", "B", "C"])
+    result = sdk.start_perf_test("clinic", 1, 2)
+    assert (result.status, result.outcomes.ended_normally, set(result.data["reasons"])) == ("failed", 0, {"no_reply"})
+
+
 def test_the_cap_on_calls_is_shared_with_other_runs(folder, sdk, serve):
     folder.configure(limits={"concurrent_calls": 5})
     deploy(folder, serve(agent := Chat()))

@@ -100,7 +100,11 @@ async def test_an_assistant_cannot_schedule_what_the_user_has_not_approved(folde
 
 @pytest.mark.parametrize(
     ("keys", "said"),
-    [({"cron": "daily"}, "not a cron"), ({"cron": "* * * * *", "timezone": "EST5"}, "not a time zone")],
+    [
+        ({"cron": "daily"}, "not a cron"),
+        ({"cron": "* * * * *", "timezone": "EST5"}, "not a time zone"),
+        ({"cron": "*/90 * * * *"}, "not every 90"),
+    ],
 )
 def test_a_bad_schedule_is_refused(sdk, replies, keys, said):
     with pytest.raises(DefinitionError, match=said):

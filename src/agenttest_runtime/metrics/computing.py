@@ -43,7 +43,7 @@ def find(metric: Metric, subject: Subject, setting: Setting | None) -> Finding:
             found.value = found.value.item()
     except AgentTestError as error:
         return Unscored(str(error), applies=True)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return Unscored(f"Its code raised {type(error).__name__}: {shorten(str(error))}", applies=True)
     value = found.value if isinstance(found, Measured) else 0
     if not isinstance(value, int | str) and not (isinstance(value, float) and math.isfinite(value)):

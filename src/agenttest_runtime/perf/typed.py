@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from itertools import pairwise
 from time import monotonic
 
 from agenttest_runtime.connections.base import Connection
@@ -10,6 +11,7 @@ from agenttest_runtime.conversation.callers import ScriptedCaller
 from agenttest_runtime.conversation.events import Ended
 from agenttest_runtime.conversation.loop import converse
 from agenttest_runtime.definitions.caller import Step
+from agenttest_runtime.errors import shorten
 from agenttest_runtime.perf.call import NORMAL, LoadCall, abnormal
 from agenttest_runtime.perf.events import Ending
 
@@ -61,8 +63,14 @@ class TypedCall(LoadCall):
     def _ending(self, call: Call) -> Ending:
         heard = bool(call.said_by("agent"))
         if not (trouble := call.trouble):
-            silent = not heard and call.end_reason not in ("agent_hangup", "handed_off")
-            return abnormal("no_reply", "The agent's replies had no words. Check `reply`.") if silent else NORMAL
+            if not heard and call.end_reason not in ("agent_hangup", "handed_off"):
+                return abnormal("no_reply", "The agent's replies had no words. Check `reply`.")
+            # As on a call, keys and the last line may go unanswered.
+            acted = {made.turn for made in call.tool_calls}
+            for number, (turn, after) in enumerate(pairwise(call.turns), 1):
+                if (turn.speaker, turn.kind, after.speaker) == ("caller", "message", "caller") and number not in acted:
+                    return abnormal("no_reply", f'The agent\'s reply to "{shorten(turn.text, 60)}" had no words.')
+            return NORMAL
         detail, ours = trouble.reason, trouble.blame not in ("agent", "line")
         if call.end_reason == "max_duration":
             return abnormal("max_duration", detail, ours=ours)

@@ -10,6 +10,7 @@ from agenttest_runtime.reports.intervals import ALPHA, Pair, chance_of_drop, mar
 from agenttest_runtime.reports.plain import listed, words
 from agenttest_runtime.reports.shown import shown_calls
 from agenttest_runtime.reports.sides import Key, Side, Tally
+from agenttest_runtime.runs.stamps import split
 from agenttest_runtime.store import results
 from agenttest_runtime.store.database import Database
 
@@ -88,7 +89,10 @@ def _change(key: Key, kind: Kind, old: Tally | None, new: Tally | None, one_conn
         change.call_id = new.worst.id
     if old and new and old.worst and new.worst:
         if old.worst.test_hash and old.worst.test_hash != new.worst.test_hash:
-            change.note = "The test was edited in between."
+            what = (
+                "The test" if split(old.worst.test_hash)[0] != split(new.worst.test_hash)[0] else "What the test uses"
+            )
+            change.note = f"{what} was edited in between."
         elif kind in ("newly_failing", "fixed") and old.judged == new.judged == 1:
             change.note = "One attempt on each side. Repeat it to rule out chance."
     return change

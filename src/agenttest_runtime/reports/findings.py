@@ -9,6 +9,7 @@ from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.metrics.base import METRICS
 from agenttest_runtime.reports.sides import Key, Tally, tallied
+from agenttest_runtime.runs.stamps import Stamps, split
 from agenttest_runtime.store import results, runs
 from agenttest_runtime.store.database import Database
 
@@ -32,8 +33,8 @@ class Findings:
 
 
 def gather(database: Database, workspace: Workspace, agent: str, version: str, bundle: Bundle) -> Findings:
-    """A result counts only for the test as it is now, and only for the newest build on its connection."""
-    tests = workspace.read_all(Test, agent)
+    """A result counts only while its test and what that uses are unchanged, and for its connection's newest build."""
+    tests, stamps = workspace.read_all(Test, agent), Stamps(workspace, agent)
     attempts = results.newest(database, agent, agent_hash=bundle.hash)
     builds = results.builds(database, agent)
     deployed = {each.via: builds.get(each.run_id) for each in sorted(attempts, key=lambda each: each.run_id)}
@@ -41,7 +42,8 @@ def gather(database: Database, workspace: Workspace, agent: str, version: str, b
         each
         for each in attempts
         if each.test in tests
-        and tests[each.test].hash == each.test_hash
+        and tests[each.test].hash == (stamp := split(each.test_hash))[0]
+        and stamps.hold(stamp[1])
         and builds.get(each.run_id) == deployed[each.via]
     ]
     # A test that cannot run on a connection is no gap there. One of whose variants cannot, while others do, is.

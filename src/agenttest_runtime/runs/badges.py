@@ -8,6 +8,7 @@ from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.versions import DRAFT, resolve
 from agenttest_runtime.definitions.workspace import Loaded, Workspace
 from agenttest_runtime.record import Record
+from agenttest_runtime.runs.stamps import Stamps
 
 if TYPE_CHECKING:
     from agenttest_runtime.store.database import Database
@@ -37,7 +38,7 @@ def standing(database: "Database", workspace: Workspace, agent: str, version: st
 
     label, bundle = resolve(workspace, agent, version)
     tests = workspace.read_all(Test, agent)
-    latest = stored.latest(database, agent, bundle.hash)
+    latest, outdated = stored.latest(database, agent, bundle.hash, Stamps(workspace, agent))
     earlier = stored.on_other_drafts(database, agent, bundle.hash) if label == DRAFT else set()
     statuses: dict[str, str] = {}
     results: dict[str, list[Latest]] = {}
@@ -45,7 +46,8 @@ def standing(database: "Database", workspace: Workspace, agent: str, version: st
         if found := latest.get(key := (name, loaded.hash)):  # editing a test clears its results
             statuses[name], results[name] = found
         else:
-            statuses[name] = "invalid" if loaded.value is None else "stale" if key in earlier else "not_run"
+            stale = key in earlier or key in outdated
+            statuses[name] = "invalid" if loaded.value is None else "stale" if stale else "not_run"
     return Standing(label, tests, statuses, results, _badge(statuses, stored.progress(database, agent, bundle.hash)))
 
 

@@ -18,6 +18,7 @@ from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundEr
 from agenttest_runtime.record import Record
 from agenttest_runtime.registry import Registry
 from agenttest_runtime.runs.job import Case
+from agenttest_runtime.runs.stamps import Stamps, Used
 from agenttest_runtime.runs.validity import case_problems
 from agenttest_runtime.runtime import Runtime, Scope
 from agenttest_runtime.safety.approvals import Need
@@ -148,6 +149,7 @@ def _resolve(request: RunRequest, workspace: Workspace) -> Plan:
     }
     repeats = {name: request.repeat or case.test.repeat or defaults.repeat for name, case in written.items()}
     _limit(repeats[name] * _count(case, suite, workspace) for name, case in written.items())
+    stamps = Stamps(workspace, request.agent)
     for name, loaded in tests.items():
         if name not in written:
             plan.entries.append(Entry(name, "", problem=loaded.problem))
@@ -159,9 +161,24 @@ def _resolve(request: RunRequest, workspace: Workspace) -> Plan:
             continue
         for case in cases:
             problem = " ".join(case_problems(case)[:3]) or None
-            plan.entries.append(Entry(name, loaded.hash, case, 1 if problem else repeats[name], problem))
+            stamp = stamps.make(loaded.hash, _used_by(case, written[name].test, request.suite, suite))
+            plan.entries.append(Entry(name, stamp, case, 1 if problem else repeats[name], problem))
     _limit(entry.repeat for entry in plan.entries)  # a custom metric can bring in a profile that was not counted
     return plan
+
+
+def _used_by(case: Case, written: Test, suite_name: str | None, suite: Suite) -> list[Used]:
+    persona = written.caller.persona or ""
+    named = [
+        ("suite", suite_name),
+        ("profile", case.test.profile),
+        ("validation", case.test.validation),
+        ("metric_set", suite.metric_set or case.agent.metric_set),
+        ("persona", persona if len(persona.split()) == 1 else None),
+        ("persona", case.variant.get("persona")),
+        *(("metric", name) for name in case.attached.get("metrics", {}).get("custom", ())),
+    ]
+    return [(kind, name) for kind, name in named if name]
 
 
 def _limit(attempts: Iterable[int]) -> None:

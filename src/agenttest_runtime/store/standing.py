@@ -6,12 +6,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from agenttest_runtime.grading.results import roll_up
+from agenttest_runtime.runs.stamps import Stamps, split
 from agenttest_runtime.store import runs
 from agenttest_runtime.store.database import Database
 from agenttest_runtime.store.tables import CALLS, LATEST, RUNS
 
 Latest = tuple[str, str, str, str, str, int, int, str]
-"""Test, its hash, connection, variant, status, attempts passed, attempts planned, run id."""
+"""Test, its stamp, connection, variant, status, attempts passed, attempts planned, run id."""
 
 _KEY = ("agent", "agent_hash", "test", "via", "variant")
 _COPIED = (*_KEY, "version", "test_hash", "run_id", "repeat")
@@ -39,22 +40,38 @@ def refresh(database: Database, connection: Connection, run_id: str, tests: set[
         connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=changes, where=newer), rows)
 
 
-def latest(database: Database, agent: str, agent_hash: str) -> dict[tuple[str, str], tuple[str, list[Latest]]]:
-    """By test and its hash: its status over every connection and variant, and the results behind that."""
+def latest(
+    database: Database, agent: str, agent_hash: str, stamps: Stamps
+) -> tuple[dict[tuple[str, str], tuple[str, list[Latest]]], set[tuple[str, str]]]:
+    """By test and its hash: its status over every connection and variant, and the results behind that.
+
+    Then the tests with a result that was left out, because a definition that shaped it has changed.
+    """
     c = LATEST.c
     query = select(c.test, c.test_hash, c.via, c.variant, c.status, c.passed, c.repeat, c.run_id)
 
-    def work_out() -> dict[tuple[str, str], tuple[str, list[Latest]]]:
-        results: dict[tuple[str, str], list[Any]] = defaultdict(list)
+    def read() -> Any:
         with database.reading() as connection:
-            for row in connection.execute(query.where(c.agent == agent, c.agent_hash == agent_hash)).all():
-                results[row[0], row[1]].append(row)
+            return connection.execute(query.where(c.agent == agent, c.agent_hash == agent_hash)).all()
+
+    used = database.until_results_change(("used", agent, agent_hash), lambda: {split(row[1])[1] for row in read()})
+    changed = frozenset(others for others in used if not stamps.hold(others))
+
+    def work_out() -> tuple[dict[tuple[str, str], tuple[str, list[Latest]]], set[tuple[str, str]]]:
+        results: dict[tuple[str, str], list[Any]] = defaultdict(list)
+        outdated = set()
+        for row in read():
+            test_hash, others = split(row[1])
+            if others in changed:
+                outdated.add((row[0], test_hash))
+            else:
+                results[row[0], test_hash].append(row)
         # A connection that cannot run a test says nothing against the ones that can.
         return {
             key: (roll_up({row[4] for row in rows} - {"invalid"} or ["invalid"]), rows) for key, rows in results.items()
-        }
+        }, outdated
 
-    return database.until_results_change(("latest", agent, agent_hash), work_out)
+    return database.until_results_change(("standing", agent, agent_hash, changed), work_out)
 
 
 def on_other_drafts(database: Database, agent: str, agent_hash: str) -> set[tuple[str, str]]:
@@ -64,7 +81,7 @@ def on_other_drafts(database: Database, agent: str, agent_hash: str) -> set[tupl
 
     def work_out() -> set[tuple[str, str]]:
         with database.reading() as connection:
-            return {(test, test_hash) for test, test_hash in connection.execute(query)}
+            return {(test, split(stamp)[0]) for test, stamp in connection.execute(query)}
 
     return database.until_results_change(("other drafts", agent, agent_hash), work_out)
 

@@ -141,6 +141,8 @@ class Conversations:
         )
         if test.checks or test.criteria:
             raise DefinitionError("Checks and criteria go to `expect`, which grades them.")
+        if {"script", "goal"} & (caller or {}).keys():
+            raise DefinitionError("Here you are the caller: send each line with `say`, and keys with `press`.")
         via = via or self._config.getoption("agenttest_via") or bundle.agent.vias[0]
         case = resolve_case(
             Case(agent_name=agent, bundle=bundle, test_id="python", test=test, via=via), Suite(), workspace

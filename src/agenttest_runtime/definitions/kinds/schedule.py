@@ -38,6 +38,9 @@ class Schedule(Definition):
             raise ValueError(f'This is not a cron expression ({error}). Write it like "30 6 * * MON-FRI"') from None
         if len(fields := cron.split()) == 6 and fields[2] != "*":  # cronsim would fire it twice as the clocks go back
             raise ValueError("Seconds go only with * for the hour. Leave them out")
+        for field, (unit, span) in zip(fields[-5:], (("minutes", 60), ("hours", 24)), strict=False):
+            if (step := field.partition("/")[2]).isdecimal() and int(step) > span:
+                raise ValueError(f"Cron starts again every {span} {unit}, so this is not every {step}. List the times")
         return cron
 
     def next_after(self, moment: datetime) -> datetime | None:
