@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from starlette.responses import JSONResponse
 
 from agenttest_runtime.errors import AgentTestError
 from tests.support.folders import shared_data
@@ -33,6 +34,12 @@ def test_criteria_are_calibrated_too(folder, sdk, models):
     models.script("judge", {"grades": [{"criterion": 1, "reasoning": "", "quote": "OK", "verdict": "pass"}]})
     run = sdk.calibrate([str(file)])
     assert (run.status, run.data["metrics"]["criteria"]["agreed"]) == ("passed", 1)
+
+
+def test_a_judge_that_never_answers_is_an_error_and_not_a_poor_judge(folder, sdk, models):
+    file = folder.write("labels.jsonl", labelled("", criteria={"Agrees.": "pass"}))
+    models.script("judge", JSONResponse({}, 404))
+    assert sdk.calibrate([str(file)]).status == "error"
 
 
 def test_evas_files_are_read_without_their_answers(sdk, models):

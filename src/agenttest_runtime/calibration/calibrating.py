@@ -90,8 +90,9 @@ class Calibration:
     def progress(self) -> dict[str, Any]:
         found = {name: agreement_of(trials) for name, trials in sorted(self._trials.items())}
         good = all(each.agreement >= self._least for each in found.values())
+        verdict = "passed" if good else "failed" if self._scope.budget.used.requests else "error"  # it never answered
         return {
-            "status": "incomplete" if self._done < len(self.chosen) else "passed" if good else "failed",
+            "status": "incomplete" if self._done < len(self.chosen) else verdict,
             "stage": f"Graded {self._done} of {len(self.chosen)} labelled calls.",
             "judge": self._scope.runtime.models.name_for("judge"),
             "calls": len(self.chosen),
