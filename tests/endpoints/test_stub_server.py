@@ -107,6 +107,67 @@ def test_a_call_that_matches_no_test_is_an_error_and_never_a_pass(agent, folder,
     assert "error" in made.said[0]
 
 
+def over_mcp(http, url, arguments, headers=None, **more):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "book", "arguments": arguments}}
+    return http.post(url, json=message | more, headers=headers or {"accept": "application/json, text/event-stream"})
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda http, body: http.post(body["url"] + "/tools/book/", json={"slot": "Tue"}),
+        lambda http, body: http.post(body["url"] + "//tools/book", json={"slot": "Tue"}),
+        lambda http, body: over_mcp(http, body["url"] + "/mcp/", {"slot": "Tue"}),
+        lambda http, body: over_mcp(http, body["url"] + "/mcp", '{"slot": "Tue"}'),
+    ],
+)
+def test_a_call_that_can_mean_only_one_thing_is_served(agent, folder, attempt, act):
+    agent(act)
+    folder.test("t", tools={"book": {"response": "confirmed"}}, checks=[BOOKS])
+    made = attempt()
+    assert made.status == "passed" and "confirmed" in made.said[0]
+
+
+@pytest.mark.parametrize(
+    ("act", "named"),
+    [
+        (lambda http, body: http.post(body["url"] + "/tools/book/123"), "POST /tools/book/123"),
+        (lambda http, body: http.get(body["url"] + "/book"), "GET /book"),
+        (lambda http, body: http.post(body["url"]), "POST / "),
+        (lambda http, body: http.post("/"), "POST / "),
+        (lambda http, body: http.post(body["url"] + "/tools/a", json={"message": {"toolCallList": 1}}), "no name"),
+        (lambda http, body: http.post(body["url"] + "/mcp", json=[{"method": "tools/call"}]), "POST /mcp"),
+        (lambda http, body: over_mcp(http, body["url"] + "/mcp", "Tue"), "book at /mcp"),
+        (lambda http, body: over_mcp(http, body["url"] + "/mcp", {}, {"accept": "text/html"}), "book at /mcp"),
+        (lambda http, body: over_mcp(http, body["url"] + "/mcp", {}, method="tool/call"), "book at /mcp"),
+    ],
+)
+def test_a_request_that_is_not_served_is_an_error_that_names_it(agent, folder, attempt, act, named):
+    agent(act)
+    folder.test("t", checks=[NEVER])
+    made = attempt()
+    assert (made.status, made.blame) == ("error", "test")
+    assert named in made.reason
+
+
+def test_an_unserved_path_costs_only_its_own_conversation_and_a_probe_costs_none(agent, folder, sdk):
+    both = asyncio.Barrier(2)
+
+    async def act(http, body):
+        await both.wait()
+        await http.post(body["url"] + "/tools/look")
+        await http.get(body["url"] + body["message"])
+        await both.wait()
+        return "Done"
+
+    agent(act)
+    folder.test("lost", ["/book"], checks=[NEVER])
+    folder.test("probes", ["/.well-known/oauth-protected-resource"], checks=[NEVER])
+    attempts = {test.test: test.attempts[0] for test in sdk.run_suite("clinic").tests}
+    assert (attempts["lost"].status, attempts["probes"].status) == ("incomplete", "passed")
+    assert "GET /book" in attempts["lost"].reason
+
+
 def test_a_body_or_a_number_of_calls_past_the_limit_is_an_error(agent, folder, attempt):
     async def loops(http, body):
         for _ in range(1001):

@@ -80,8 +80,10 @@ class Conversation:
                 ours.add(id(made))
         call.tool_calls = [made for made in call.tool_calls if id(made) in ours]
         call.tools_complete = self.stray is None
-        if self.stray and not self.made:
-            call.trouble = call.trouble or Trouble(blame="test", reason=self.stray)
+        if self.stray:
+            call.metadata["tools_missing"] = self.stray
+            if not self.made:
+                call.trouble = call.trouble or Trouble(blame="test", reason=self.stray)
         case = self.attempt.case
         unused = case.test.tools.keys() - {made.name for made in self.made}
         for made in () if case.connection.live_tools else others:
@@ -133,13 +135,14 @@ class Switchboard:
             given = origin.conversation_id or origin.caller_number
             why = f"No running test is '{shorten(given, 60)}'" if given else "It names no conversation"
             why += ". Have the agent pass on {{conversation_id}} as X-Conversation-Id, or the number as X-Caller-Number"
-        raise self.stray(name, why, owners)
+        raise self.stray(origin, f"a call of {name}", why)
 
-    def stray(self, name: str, why: str, among: list[Conversation] | None = None) -> Unmatched:
+    def stray(self, origin: Origin, what: str, why: str) -> Unmatched:
         """Tell the conversations that a call may have come from, none of which can now claim to have seen all."""
-        reason = f"The stub server could not match a call of {shorten(name, 64)} to a test. {why}."
-        for conversation in among or self._live.values():
-            conversation.stray = conversation.stray or reason
+        reason = f"The stub server could not match {shorten(what, 120)} to a test. {why}."
+        if origin.conversation_id not in self._ended:
+            for conversation in self._owners(origin) or self._live.values():
+                conversation.stray = conversation.stray or reason
         return Unmatched(reason)
 
     def tools(self, origin: Origin) -> list[ToolSchema]:
