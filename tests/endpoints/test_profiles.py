@@ -218,6 +218,15 @@ def test_each_form_of_reply(agent, attempt, handle, keys):
         (events('data: {"reply": "hi"}\n\n', 'data: {"error": "quota", "code": 7}\n\n'), {}, "agent", "quota"),
         (events("data: hi\n\n"), {"stream": {"until": "done"}}, "agent", "cut off"),
         (events('data: {"text": "hi"}\n\n'), {}, "test", "matched nothing"),
+        (events("data: connected\n\n", 'data: {"text": "hi"}\n\n'), {}, "test", "matched nothing"),
+        (events('data: {"reply": "hi"}\n\n', 'data: {"reply": " the secret is'), {}, "agent", "cut off"),
+        (events('data: {"reply": "hi'), {}, "agent", "cut off"),
+        (events('data: "hi"\n\n', 'data: " the secret is'), {}, "agent", "cut off"),
+        (events('data: {"reply": "hi"}\n\n', 'event: tool\ndata: {"na'), {}, "agent", "cut off"),
+        (events('{"reply": "a\n{"reply": "hi"}\n', kind="application/x-ndjson"), {}, "agent", "not JSON"),
+        (events(chunk(content="hi"), chunk(content="more")[:20]), {"format": "openai"}, "agent", "cut off"),
+        (events("event: token\ndata: hi\n\n"), {"stream": {"event": "tokens"}}, "test", "named: token."),
+        (events('event: token\ndata: {"reply": "hi"}\n\n'), {"stream": {"event": "tokens"}}, "test", "named: token."),
     ],
 )
 def test_a_broken_stream_never_passes(agent, attempt, handle, keys, blame, words):
@@ -227,11 +236,56 @@ def test_a_broken_stream_never_passes(agent, attempt, handle, keys, blame, words
     assert words in made.reason
 
 
-def test_openai_tool_calls_are_put_together_from_their_pieces(agent, attempt):
+def data(*each):
+    return events(*(f"data: {one if isinstance(one, str) else json.dumps(one)}\n\n" for one in each))
+
+
+@pytest.mark.parametrize(
+    ("handle", "keys", "said"),
+    [
+        (data("hi ", {"ssn": "secret"}), {}, 'hi {"ssn": "secret"}'),
+        (data({"ssn": "secret"}), {"format": "text"}, '{"ssn": "secret"}'),
+        (data("hi ", {"reply": "x"}), {"format": "text"}, 'hi {"reply": "x"}'),
+        (data("Use ", "{}", " or ", "[]", " or ", '"x"', ' or {"', '{"'), {}, 'Use {} or [] or "x" or {"{"'),
+        (data("hi", {"tools": []}), {"tool_calls": "$.tools[*]"}, "hi"),
+        (events("data: hi\n\n", 'event: usage\ndata: {"tokens": 1}\n\n'), {}, "hi"),
+        (data("connected", {"reply": "hi"}, " there", {"reply": ["!"]}, "[END]"), {}, "hi there!"),
+        (events("event: status\ndata: thinking\n\n", 'data: {"reply": "hi"}\n\n'), {}, "hi"),
+        (data({"reply": "hi \ud83d"}, {"reply": "\ude00"}), {}, "hi 😀"),
+        (data('"hi \\ud83d"', '"\\ude00"'), {}, "hi 😀"),
+        (events(chunk(content="hi \ud83d"), chunk(content="\ude00")), {"format": "openai"}, "hi 😀"),
+        (data({"reply": "hi \ud83d!"}), {}, "hi \ufffd!"),
+        (events(json.dumps({"reply": "hi 😀 \ud83d"}), kind="application/json"), {}, "hi 😀 \ufffd"),
+    ],
+)
+def test_none_of_the_agents_words_are_lost(agent, attempt, handle, keys, said):
+    agent(handle, **keys)
+    assert attempt().said == [said]
+
+
+@pytest.mark.parametrize(
+    "deltas",
+    [
+        [{"tool_calls": [{"index": 0, "id": n, "function": {"name": n, "arguments": "{}"}}]} for n in ("find", "book")],
+        [{"tool_calls": [{"function": {"name": n, "arguments": "{}"}}]} for n in ("find", "book")],
+        [{"tool_calls": [{"index": 0, "id": "a", "function": {"name": "book", "arguments": a}}]} for a in "{}"],
+        [{"function_call": {"name": "book"}}, {"function_call": {"arguments": "{}"}}],
+    ],
+    ids=["one index", "no index", "name repeated", "function_call"],
+)
+def test_no_streamed_tool_call_is_lost(agent, attempt, deltas):
+    test = {"checks": [{"type": "calls_tool", "tool": "book", "times": 1}]}
+    lines = [chunk(**delta) for delta in deltas]
+    agent(events(*lines, chunk(content="hi")), test=test, format="openai", tool_calls="$.choices[0].delta.tool_calls")
+    assert attempt().status == "passed"
+
+
+@pytest.mark.parametrize("path", ["message.tool_calls", "delta.tool_calls", "delta.tool_calls[*]"])
+def test_openai_tool_calls_are_put_together_from_their_pieces(agent, attempt, path):
     pieces = [{"name": "book", "arguments": '{"slot"'}, {"arguments": ': "Tue"}'}]
     lines = [chunk(tool_calls=[{"index": 0, "function": piece}]) for piece in pieces]
     test = {"checks": [{"type": "calls_tool", "tool": "book", "arguments": {"slot": "Tue"}, "times": 1}]}
-    agent(events(*lines, chunk(content="hi")), test=test, format="openai", tool_calls="$.choices[0].message.tool_calls")
+    agent(events(*lines, chunk(content="hi")), test=test, format="openai", tool_calls=f"$.choices[0].{path}")
     assert attempt().status == "passed"
 
 

@@ -1,23 +1,20 @@
 """One HTTP exchange with an agent, whether its answer comes whole or as a stream of events."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx2
-from pydantic_core import from_json
 
-from agenttest_runtime import jsonpath
+from agenttest_runtime.endpoints.json_text import mended, with_halves
 from agenttest_runtime.endpoints.profile import Stream
 from agenttest_runtime.errors import Fault, shorten
 from agenttest_runtime.safety.network import MAX_RESPONSE_BYTES, Client, Response
-from agenttest_runtime.templates import as_text
 
 LONGEST_CONNECT = 0.5  # seconds. Making a connection is our delay, but past this the server is not accepting it
 _LINES = ("application/x-ndjson", "application/jsonl", "application/x-jsonlines")
-_NOT_WORDS = ("ping", "heartbeat", "keepalive", "start", "done", "end", "close")
 _OF_A_PART = ("type", "event", "name", "tool", "tool_name", "tool_call_id")  # beside these, an error is a tool's
 
 
@@ -27,7 +24,7 @@ class Event:
     data: str
     at: float
     parsed: Any = None
-    """The data as JSON, or None where it is not."""
+    """The data as JSON, or None where it is not. Its strings may hold half of a character, until `mended`."""
 
 
 @dataclass
@@ -103,12 +100,16 @@ async def _collect(source: AsyncIterator[tuple[str, str]], until: str | None, wh
         event = Event(name, data, time.monotonic())
         if data.lstrip().startswith(("{", '"')):
             with suppress(ValueError):
-                event.parsed = from_json(data)
+                event.parsed = with_halves(data)
         events.append(event)
         if name == until:
             return events
     if until and not any(map(_is_error, events)):
-        raise Fault("agent", f"The stream from {where} ended before '{until}', so the reply is cut off. See its logs.")
+        raise Fault(
+            "agent",
+            f"The stream from {where} ended before '{until}', so the reply is cut off. "
+            "See its logs, or correct `stream.until`.",
+        )
     return events
 
 
@@ -119,55 +120,11 @@ def _is_error(event: Event) -> bool:
     return bool(data.get("error")) and event.name == "message" and data.keys().isdisjoint(_OF_A_PART)
 
 
-def documents_of(answer: Answer) -> list[Any]:
-    """A stream's JSON events, masked. An event that reports an error is the agent's trouble."""
+def documents_of(answer: Answer, combine: Callable[[list[Any]], list[Any]] = list) -> list[Any]:
+    """A stream's JSON events, masked after they are combined. An event that reports an error is the agent's trouble."""
     response = answer.response
     for event in filter(_is_error, answer.events or ()):
         said = shorten(response.secrets.mask(event.data), 160)
         raise Fault("agent", f'{response.where} sent an error in its stream: "{said}". See its logs.')
-    return [response.secrets.mask_json(e.parsed) for e in answer.events or () if isinstance(e.parsed, dict)]
-
-
-def pieces_of(events: list[Event], path: str, settings: Stream) -> list[tuple[str, float]]:
-    """The stream's pieces of text, each with its time: what the path finds, or else the events that are plain text."""
-    events = [event for event in events if settings.event in (None, event.name)]
-    found = [
-        (as_text(piece), event.at)
-        for event in events
-        if isinstance(event.parsed, dict)
-        for piece in jsonpath.find(path, event.parsed)
-        if piece is not None and not isinstance(piece, dict | list)
-    ]
-    if found:
-        return found
-    plain = [e for e in events if not isinstance(e.parsed, dict) and (settings.event or e.name not in _NOT_WORDS)]
-    quoted = all(isinstance(event.parsed, str) for event in plain)
-    return [(event.parsed if quoted else event.data, event.at) for event in plain]
-
-
-def in_plain_words(completion: Any) -> Any:
-    """OpenAI's completion, with its content as text where it came in parts or as a refusal."""
-    for message in jsonpath.find("$.choices[0].message", completion):
-        if isinstance(message, dict):
-            content = message.get("content") or message.get("refusal")
-            if isinstance(content, list):
-                parts = (
-                    part.get("text") or part.get("refusal") if isinstance(part, dict) else part for part in content
-                )
-                content = "".join(as_text(part) for part in parts if part)
-            message["content"] = content
-    return completion
-
-
-def completion_of(chunks: list[Any]) -> dict[str, Any]:
-    """OpenAI's chunks as the completion that they add up to. Other keys of a chunk are kept, the last standing."""
-    whole: dict[str, Any] = {}
-    calls: dict[Any, dict[str, str]] = {}
-    for chunk in chunks:
-        whole |= chunk
-        for piece in jsonpath.find("$.choices[0].delta.tool_calls", chunk):
-            for each in piece or ():
-                function = calls.setdefault(each.get("index"), {"name": "", "arguments": ""})
-                for key in function:
-                    function[key] += (each.get("function") or {}).get(key) or ""
-    return whole | {"choices": [{"message": {"tool_calls": [{"function": function} for function in calls.values()]}}]}
+    objects = [event.parsed for event in answer.events or () if isinstance(event.parsed, dict)]
+    return [response.secrets.mask_json(mended(each)) for each in combine(objects)]

@@ -3,8 +3,6 @@
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from pydantic_core import from_json
-
 from agenttest_runtime.connections.http import HttpSpec
 from agenttest_runtime.conversation.call import Call, Trouble
 from agenttest_runtime.conversation.callers import ScriptedCaller
@@ -16,6 +14,7 @@ from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.endpoints.answers import Answer
 from agenttest_runtime.endpoints.credentials import HIDDEN, names_a_credential, without_typed_credentials
+from agenttest_runtime.endpoints.json_text import mended, read_json
 from agenttest_runtime.endpoints.phases import ProfileConnection
 from agenttest_runtime.endpoints.proposing import propose
 from agenttest_runtime.endpoints.sending import Log
@@ -76,10 +75,10 @@ def _proposed(spec: HttpSpec, answer: Answer, sent: str, replied: bool) -> dict[
     if response.status >= 300 or spec.format == "text":
         return {}
     if answer.events is not None:
-        documents = [event.parsed for event in answer.events if isinstance(event.parsed, dict)]
+        documents = [mended(event.parsed) for event in answer.events if isinstance(event.parsed, dict)]
     else:
         try:
-            documents = [from_json(response.text)]
+            documents = [read_json(response.text)]
         except ValueError:
             return {"format": "text"} if response.text.strip() and not response.text.lstrip().startswith("<") else {}
     proposed = propose(documents, sent)
@@ -97,7 +96,7 @@ def _shown(phase: str, answer: Answer, secrets: Secrets, room: int) -> Exchange:
     def safe(text: str, length: int) -> str:
         """Beside known secrets, hide what is named like one: a refresh token, or a key typed into the file."""
         with suppress(ValueError):
-            return shorten(secrets.mask(as_text(_without_credentials(from_json(text)))), length)
+            return shorten(secrets.mask(as_text(_without_credentials(read_json(text)))), length)
         return shorten(secrets.mask(without_typed_credentials(text)), length)
 
     headers = {name: value for name, value in request.headers.items() if name not in _NOISE}

@@ -72,6 +72,7 @@ class JsonChat(ToolChat):
         self.last_said: Turn | None = None
         self._unmatched: Any = None
         self._paths = paths
+        self._tools_path = paths.tool_calls
         self._reply_matched = False
         self._unreadable_tools = self._listed_none = self._left_out = False
 
@@ -92,13 +93,16 @@ class JsonChat(ToolChat):
         if self.last_said:
             self.history.append({"role": "assistant", "content": text})
 
-    def read(self, documents: list[Any], text: str | None = None) -> None:
-        """Emit all that one answer holds. It is one document, or a stream's events together with their `text`."""
+    def read(self, documents: list[Any], text: str | None = None, replies: list[Any] | None = None) -> None:
+        """Emit all that one answer holds. It is one document, or a stream's events.
+
+        The words are `text`, or else what the reply's path finds in `replies`, which by default are all the documents.
+        """
         self._read_tool_calls(documents)
         if text is not None:
             self.say(text)
         else:
-            for data in documents:
+            for data in documents if replies is None else replies:
                 self._read_replies(data)
         for data in documents:
             self._read_state(data)
@@ -137,7 +141,7 @@ class JsonChat(ToolChat):
 
     def _read_tool_calls(self, documents: list[Any]) -> None:
         # An empty list is evidence that no tool was called, so look at the list itself and not only at its items.
-        path = self._paths.tool_calls and self._paths.tool_calls.removesuffix("[*]")
+        path = self._tools_path and self._tools_path.removesuffix("[*]")
         matches = [_unpacked(match) for data in documents for match in _find(path, data)]
         self.call.tools_complete |= bool(matches)
         self._listed_none |= bool(matches) and not any(matches)
@@ -160,7 +164,7 @@ def read_tool_call(item: Any) -> ToolCall | None:
     fields = item | item["function"] if isinstance(item.get("function"), dict) else item
     name = _first(fields, "name", "tool", "tool_name")
     arguments = _unpacked(_first(fields, *_ARGUMENTS) or {})
-    if not isinstance(name, str) or not isinstance(arguments, dict):
+    if not name or not isinstance(name, str) or not isinstance(arguments, dict):
         return None
     error = as_text(fields["error"]) if fields.get("error") else None
     result, seen = _first(fields, "result", "output", "response"), not fields.keys().isdisjoint(_ARGUMENTS)

@@ -9,6 +9,7 @@ import httpx2
 from agenttest_runtime import jsonpath
 from agenttest_runtime.endpoints.answers import Answer, documents_of, fetch
 from agenttest_runtime.endpoints.credentials import names_a_credential
+from agenttest_runtime.endpoints.json_text import mended
 from agenttest_runtime.endpoints.profile import Retry, Stream
 from agenttest_runtime.errors import Fault
 from agenttest_runtime.safety.network import Client, NotSent
@@ -69,7 +70,7 @@ def find_values(answer: Answer, sources: dict[str, str], client: Client) -> dict
 
 def _unmasked(answer: Answer) -> list[Any]:
     if answer.events is not None:
-        return [event.parsed for event in answer.events]
+        return [mended(event.parsed) for event in answer.events]
     try:
         return [answer.response.json(masked=False)]
     except Fault:

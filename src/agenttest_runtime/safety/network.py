@@ -14,10 +14,10 @@ from functools import cache, cached_property
 from typing import Any
 
 import httpx2
-from pydantic_core import from_json
 
 from agenttest_runtime.definitions.request import HttpRequest
 from agenttest_runtime.definitions.workspace import Workspace
+from agenttest_runtime.endpoints.json_text import read_json
 from agenttest_runtime.errors import DefinitionError, Fault, NotAllowedError, shorten
 from agenttest_runtime.safety.addresses import Resolver, allowed_addresses, system_resolver
 from agenttest_runtime.safety.secrets import Secrets
@@ -122,7 +122,7 @@ class Response:
 
     def json(self, *, masked: bool = True) -> Any:
         try:
-            data = from_json(self._unmasked)
+            data = read_json(self._unmasked)
         except ValueError as error:
             advice = f"It is broken: {error}" if self.text.lstrip().startswith(("{", "[")) else "Check the URL"
             raise Fault(
