@@ -26,6 +26,7 @@ from tests.support.folders import shared_data
 from tests.support.measuring import call_of, result, span, spoken_exchange
 
 BOOKS = {"type": "calls_tool", "tool": "book", "arguments": {"slot": "Tue"}, "times": 1}
+AGENT = {"gen_ai.operation.name": "invoke_agent"}
 
 
 def values(call, *names):
@@ -149,7 +150,9 @@ def traced_agent(address, serve):
 
     def handle(body, request):
         named = {"session.id": body["conversation_id"]} if "conversation_id" in body else {}
-        with tracer.start_as_current_span("request", extract(request.headers), attributes={**named, "cost": 2}):
+        with tracer.start_as_current_span(
+            "request", extract(request.headers), attributes={**named, **AGENT, "cost": 2}
+        ):
             if body["message"] == "book":
                 tracer.start_span(
                     "execute_tool book", attributes={"gen_ai.tool.call.arguments": '{"slot": "Tue"}'}
@@ -212,7 +215,11 @@ def test_the_receiver_takes_json_and_refuses_what_is_no_trace(folder, sdk, serve
         binary = {"content-type": "application/x-protobuf"}
         bomb = gzip.compress(bytes(receiver.MAX_BODY + 1))
         sent = [{"content": b"\xff\x00", "headers": binary}, {"content": bomb, "headers": binary}, {"content": b"{}"}]
-        for each in [*sent, {"json": {"resourceSpans": [1]}}, {"json": export(body["conversation_id"], "request")}]:
+        for each in [
+            *sent,
+            {"json": {"resourceSpans": [1]}},
+            {"json": export(body["conversation_id"], "invoke_agent")},
+        ]:
             statuses.append(httpx2.post(address, trust_env=False, **each).status_code)
         return {"reply": "OK"}
 
@@ -229,6 +236,53 @@ def test_absence_needs_every_turns_trace_and_the_arguments():
     assert not call.tools_complete
     attach(call, [])
     assert call.tools_complete and len(call.tool_calls) == 1
+
+
+def traced(*children):
+    spans = [span("step", str(index), "r", **attributes) for index, attributes in enumerate(children)]
+    call = call_of("c: Hi", "a: Hello")
+    attach(call, [span("POST /chat", "r"), *spans])
+    return call
+
+
+TRACELOOP = {"traceloop.span.kind": "tool", "traceloop.entity.name": "book", "traceloop.entity.output": '{"ok": 1}'}
+CHAT = {"gen_ai.operation.name": "chat"}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "arguments"),
+    [
+        ({"ai.toolCall.name": "book", "ai.toolCall.args": '{"n": 1}', "ai.toolCall.result": '{"ok": 1}'}, {"n": 1}),
+        (TRACELOOP | {"traceloop.entity.input": '{"args": [], "kwargs": {"n": 1}}'}, {"n": 1}),
+        (TRACELOOP | {"traceloop.entity.input": '{"input_str": "", "inputs": {"n": 1}, "kwargs": {}}'}, {"n": 1}),
+        (TRACELOOP | {"traceloop.entity.input": '{"args": [1], "kwargs": {}}'}, None),
+    ],
+)
+def test_vercels_and_traceloops_tool_spans(attributes, arguments):
+    call = traced(attributes, {"traceloop.span.kind": "task", "traceloop.entity.name": "plan"})
+    (made,) = call.tool_calls
+    assert (made.name, made.result, call.tools_complete) == ("book", {"ok": 1}, True)
+    assert (made.arguments if made.arguments_seen else None) == arguments
+
+
+@pytest.mark.parametrize(
+    ("children", "cause"),
+    [
+        ([], "Nothing in the trace shows"),
+        ([CHAT], "Nothing in the trace shows"),
+        ([AGENT, CHAT | {"gen_ai.response.finish_reasons": ["tool_calls"]}], "asking for a tool"),
+        ([CHAT | {"gen_ai.output.messages": [{"parts": [{"type": "tool_call"}]}]}], "asking for a tool"),
+        ([AGENT, {"acme.tool_name": "book"}], "format that is not read"),
+        ([{"gen_ai.tool.name": "find"}, {"acme.span.kind": "TOOL"}], "format that is not read"),
+        ([AGENT], None),
+        ([{"ai.operationId": "ai.streamText"}], None),
+        ([CHAT | {"gen_ai.response.finish_reasons": ["stop"]}], None),
+    ],
+)
+def test_a_trace_proves_absence_only_if_it_would_show_a_tool_call(children, cause):
+    call = traced(*children)
+    assert call.tools_complete == (cause is None)
+    assert cause in call.metadata["tools_missing"] if cause else "tools_missing" not in call.metadata
 
 
 def test_a_session_is_matched_by_time_only_when_nothing_else_could_be_meant():

@@ -9,8 +9,9 @@ from agenttest_runtime.conversation.call import Call, EndReason, Span
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.traces.conventions import Tree, attribute, stage, tool_name
+from agenttest_runtime.traces.coverage import why_tools_may_be_missing
 from agenttest_runtime.traces.matching import is_whole, sessions
-from agenttest_runtime.traces.turns import hides_arguments, hides_tools, ms, tool_calls_in, turns_in
+from agenttest_runtime.traces.turns import hides_arguments, ms, tool_calls_in, turns_in
 
 # Each request repeats the whole conversation in these, so keeping them would grow with its square.
 _BULKY = frozenset(
@@ -75,7 +76,12 @@ def _add(call: Call, tree: Tree, zero_ns: int, arguments_matter: Collection[str]
     if all(made.at_ms is not None for made in call.tool_calls):
         call.tool_calls.sort(key=lambda made: made.at_ms or 0)
     hidden = any(tool_name(span) in arguments_matter and hides_arguments(span) for span in tree.tools())
-    call.tools_complete |= whole and not hidden and not hides_tools(tree)
+    gap = "The trace leaves out the arguments of a tool call." if hidden else why_tools_may_be_missing(tree)
+    call.tools_complete |= whole and not gap
+    if call.tools_complete:
+        call.metadata.pop("tools_missing", None)
+    elif whole:
+        call.metadata.setdefault("tools_missing", gap)
     call.metadata["trace_whole"] = whole
     call.spans = [
         span.model_copy(update={"attributes": {k: v for k, v in span.attributes.items() if k not in _BULKY}})

@@ -1,4 +1,4 @@
-"""What spans mean in LiveKit Agents, in Pipecat and in OpenTelemetry's GenAI conventions."""
+"""What spans mean in OpenTelemetry's GenAI conventions, and in those of the agent frameworks."""
 
 import json
 import math
@@ -12,6 +12,7 @@ Key = tuple[str, str]
 
 SESSION_SPANS = ("agent_session", "conversation")
 SESSION_IDS = ("agenttest.conversation_id", "gen_ai.conversation.id", "conversation.id", "session.id", "lk.room_name")
+_TOOL_NAMES = ("lk.function_tool.name", "gen_ai.tool.name", "tool.function_name", "tool.name", "ai.toolCall.name")
 _FIRST_BYTE: dict[Stage, tuple[str, ...]] = {
     "llm": ("lk.response.ttft", "metrics.ttfb", "gen_ai.response.time_to_first_chunk"),
     "tts": ("lk.response.ttfb", "metrics.ttfb"),
@@ -52,7 +53,9 @@ def parsed(value: Any) -> Any:
 
 
 def tool_name(span: Span) -> str | None:
-    name = attribute(span, "lk.function_tool.name", "gen_ai.tool.name", "tool.function_name", "tool.name")
+    name = attribute(span, *_TOOL_NAMES)
+    if name is None and span.attributes.get("traceloop.span.kind") == "tool":
+        name = attribute(span, "traceloop.entity.name")
     if name is None and span.name.startswith("execute_tool "):
         name = span.name.partition(" ")[2]
     return None if name is None or span.name == "llm_tool_result" else str(name)

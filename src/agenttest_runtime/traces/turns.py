@@ -8,8 +8,21 @@ from agenttest_runtime.conversation.call import Span, Speaker, ToolCall, Turn
 from agenttest_runtime.templates import as_text
 from agenttest_runtime.traces.conventions import Key, Tree, attribute, heard, key, number, parsed, stage, tool_name
 
-_ARGUMENTS = ("lk.function_tool.arguments", "gen_ai.tool.call.arguments", "tool.arguments", "input.value")
-_RESULT = ("lk.function_tool.output", "gen_ai.tool.call.result", "tool.result", "output.value")
+_ARGUMENTS = (
+    "lk.function_tool.arguments",
+    "gen_ai.tool.call.arguments",
+    "tool.arguments",
+    "ai.toolCall.args",
+    "input.value",
+)
+_RESULT = (
+    "lk.function_tool.output",
+    "gen_ai.tool.call.result",
+    "tool.result",
+    "ai.toolCall.result",
+    "traceloop.entity.output",
+    "output.value",
+)
 
 
 def ms(ns: int, zero_ns: int) -> int:
@@ -92,12 +105,25 @@ def tool_calls_in(tree: Tree, zero_ns: int) -> list[ToolCall]:
 
 
 def hides_arguments(span: Span) -> bool:
-    return not isinstance(parsed(attribute(span, *_ARGUMENTS)), dict)
+    return _arguments(span) is None
 
 
-def hides_tools(tree: Tree) -> bool:
-    """Pipecat makes spans of tool calls only for speech-to-speech models. With others, one may have gone unseen."""
-    return not tree.tools() and any(number(span, "tool_count") for span in tree.spans)
+def _arguments(span: Span) -> dict[str, Any] | None:
+    given = parsed(attribute(span, *_ARGUMENTS))
+    if given is None:
+        given = _unwrapped(parsed(attribute(span, "traceloop.entity.input")))
+    return given if isinstance(given, dict) else None
+
+
+def _unwrapped(given: Any) -> Any:
+    """Traceloop records a function's `args` and `kwargs`, or LangChain's `inputs`. Those by position have no names."""
+    if not isinstance(given, dict):
+        return None
+    if "input_str" in given:
+        return given.get("inputs") or parsed(given["input_str"])
+    if given.keys() == {"args", "kwargs"}:
+        return None if given["args"] else given["kwargs"]
+    return given
 
 
 def _tool_call(span: Span, zero_ns: int) -> ToolCall:
@@ -106,7 +132,8 @@ def _tool_call(span: Span, zero_ns: int) -> ToolCall:
         error = result or error or "error"
     return ToolCall(
         name=tool_name(span) or "",
-        arguments={} if hides_arguments(span) else parsed(attribute(span, *_ARGUMENTS)),
+        arguments=_arguments(span) or {},
+        arguments_seen=not hides_arguments(span),
         result=None if error else parsed(result),
         error=as_text(error) if error else None,
         at_ms=ms(span.start_ns, zero_ns),
