@@ -64,6 +64,8 @@ class Runtime:
         self.shared = Shared()
         self.background: dict[str, asyncio.Task[Any]] = {}
         """Work that outlives the operation that started it, by its run's id. It is cancelled on closing."""
+        self.serving = 0
+        """How many operations are under way."""
         self.pruned_at = 0.0
         self._slots: Slots | None = None
         self._database: Database | None = None

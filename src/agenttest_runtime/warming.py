@@ -17,12 +17,12 @@ FILES_A_STEP = 20
 
 
 async def warm_up(runtime: Runtime) -> None:
-    """It works in short steps and rests during a run, so it adds nothing to the delays that a run measures."""
+    """It works in short steps and rests during a request or a run, so it slows neither."""
     workspace = runtime.workspace
 
     async def until_idle() -> None:
         await asyncio.sleep(0)
-        while runtime.background:
+        while runtime.background or runtime.serving:
             await asyncio.sleep(PAUSE)
 
     await asyncio.sleep(PAUSE)  # the client's handshake goes first

@@ -104,7 +104,11 @@ class Operation(Generic[P, R]):
         method: Callable[..., Coroutine[Any, Any, R]] = self.method
         checked = self.checked(arguments)
         client.workspace.reload()
-        return await method(client, **dict(checked))
+        client.runtime.serving += 1
+        try:
+            return await method(client, **dict(checked))
+        finally:
+            client.runtime.serving -= 1
 
     @overload
     def __get__(self, client: None, owner: Any = None) -> Self: ...
