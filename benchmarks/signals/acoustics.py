@@ -61,7 +61,7 @@ def keys_and_music(path):
 
 def tempo_errors():
     """Against the phonemes that eSpeak gives for each prompt's script."""
-    from piper.phonemize_espeak import EspeakPhonemizer
+    from piper_tts.phonemize_espeak import EspeakPhonemizer
 
     phonemizer, errors = EspeakPhonemizer(), []
     for name, text in prompt_texts().items():

@@ -11,7 +11,7 @@ import numpy as np
 from agenttest_runtime.audio.networks import session  # before piper, which imports onnxruntime
 
 # isort: split
-from piper import PiperConfig, PiperVoice, SynthesisConfig
+from piper_tts import PiperConfig, PiperVoice, SynthesisConfig
 
 from agenttest_runtime.audio.samples import FRAME, RATE, Samples, decibels, resample, runs
 from agenttest_runtime.speech.models import model_file
