@@ -61,7 +61,7 @@ def test_calls_are_filtered_and_paged(sdk, viewer):
 
 def test_the_command_listens_on_loopback_only_and_stops_on_ctrl_c(folder):
     command = [*AGENTTEST, "view", "--port", "0", "--json"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, preexec_fn=_hear_ctrl_c) as process:
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
         try:
             url = httpx2.URL(json.loads(process.stdout.readline())["url"])
             assert "clinic" in httpx2.get(url).text
@@ -71,10 +71,6 @@ def test_the_command_listens_on_loopback_only_and_stops_on_ctrl_c(folder):
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
-
-
-def _hear_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for a job in the background
 
 
 def test_a_port_that_is_taken_is_one_sentence(folder):

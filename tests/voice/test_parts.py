@@ -116,7 +116,7 @@ async def test_the_lines_delay_is_taken_out_once(folder, sdk):
     phone.tape.caller.put(asked, said.start)
     phone.hear(speech("And then?"), said.end + 0.24 + 0.7)
     call, turn = Call(metadata={"voice": {}}), Turn(speaker="caller", text="Book me in")
-    complete(call, Taped(phone, phone.zero + 5, [(turn, said)], []), sdk.workspace, recogniser())
+    complete(call, Taped(phone, phone.zero + 5, [(turn, said)], []), sdk.workspace, recogniser(), [])
     caller, agent = map(np.flatnonzero, read_audio(folder.root / call.recording.path, 8000))
     assert (agent[0] - caller[-1]) / 8 == pytest.approx(700, abs=5)
     assert call.turns[1].wait_ms == pytest.approx(700, abs=20)
