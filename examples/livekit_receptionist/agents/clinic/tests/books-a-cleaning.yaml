@@ -6,6 +6,6 @@ caller:
     - Tuesday at ten o'clock, please.
     - That's all, goodbye.
 checks:
-  - {type: reply_contains, text: booked}
   - {type: reply_contains, text: Tuesday}
+  - {type: reply_contains, text: "10:00"}
   - {type: agent_ends_conversation}
