@@ -156,8 +156,6 @@ def test_by_api_shared_topics_are_linked_by_id_or_name(org, sdk, topic, action):
     result = org.fetch()
     assert sdk.get_definition("agent", "shop").definition["prompt"] == ORDERS
     assert any("not defined: Standard__FAQ, Not a name" in note for note in result.not_carried_over)
-    with pytest.raises(AgentTestError, match="cannot be fetched from Salesforce"):
-        sdk.import_calls("shop")
 
 
 def test_by_api_a_planners_own_topics_and_actions_need_no_link(org, sdk):

@@ -4,34 +4,10 @@ import time
 
 import pytest
 
-from agenttest_runtime.connections.base import CONNECTIONS, Abilities, ChatConnection, ConnectionSpec
+from agenttest_runtime.connections.base import CONNECTIONS
 from agenttest_runtime.importers import own_calls
-from tests.support.platform_calls import ASKS, BOOKED, CALLS, GREETING, NUMBER
-
-BOOKS = {"type": "calls_tool", "tool": "book", "arguments": {"slot": "Tue 10:00"}, "times": 1}
-
-
-class Phone(ChatConnection):
-    """Stands for a carrier: it hears the agent's words, and none of its tools."""
-
-    hung_up = staticmethod(lambda conversation_id: None)
-
-    async def begin(self):
-        self.agent_says(GREETING)
-
-    async def respond(self, step):
-        self.agent_says(BOOKED)
-
-    async def finish(self):
-        self.hung_up(self.attempt.conversation_id)
-
-
-class PhoneSpec(ConnectionSpec):
-    def abilities(self, case):
-        return Abilities(dials=True)
-
-    def connect(self, attempt):
-        return Phone(attempt)
+from tests.support.carrier import BOOKS, Phone, PhoneSpec
+from tests.support.platform_calls import ASKS, CALLS, NUMBER
 
 
 @pytest.fixture(params=CALLS)

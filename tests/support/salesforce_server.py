@@ -1,9 +1,11 @@
-"""Salesforce's Tooling API on loopback, as the descriptions that docs/importing.md lists have it."""
+"""Salesforce's Tooling and Data 360 APIs on loopback, as the descriptions that docs/importing.md lists have them."""
 
+import html
 import re
+import sqlite3
 
 from tests.support.platforms import Platform
-from tests.support.vendor_server import Refusal, answers, text
+from tests.support.vendor_server import Refusal, answers, one_of, text, whole
 
 ROOT = "/services/data/v66.0/tooling/query"
 BATCH = 2
@@ -16,6 +18,15 @@ FIELDS = {
     "GenAiPluginFunctionDef": "Id PluginId Function",
     "GenAiFunctionDefinition": "Id DeveloperName LocalDeveloperName MasterLabel Description PluginId PlannerId",
 }
+SQL = "/services/data/v66.0/ssot/query-sql"
+TRACING = {
+    "Session": "Id StartTimestamp EndTimestamp AiAgentChannelType AiAgentSessionEndType",
+    "SessionParticipant": "AiAgentSessionId AiAgentApiName ParticipantId",
+    "Interaction": "Id AiAgentSessionId AiAgentInteractionType StartTimestamp",
+    "InteractionMessage": "AiAgentInteractionId AiAgentInteractionMessageType ContentText MessageSentTimestamp",
+    "InteractionStep": "AiAgentInteractionId AiAgentInteractionStepType StartTimestamp Name InputValueText "
+    "OutputValueText ErrorMessageText",
+}
 UNFILTERABLE = ("Description", "Scope")
 
 
@@ -24,7 +35,17 @@ class Salesforce(Platform):
 
     def __init__(self):
         super().__init__()
-        self._results = []
+        self._results, self.rows_a_reply = [], BATCH
+        self.traces = sqlite3.connect(":memory:", check_same_thread=False)
+        for table, fields in TRACING.items():
+            columns = ", ".join(f"ssot__{field}__c" for field in fields.split())
+            self.traces.execute(f"CREATE TABLE ssot__AiAgent{table}__dlm ({columns})")
+
+    def trace(self, table, *values):
+        """Add a row. Text is escaped as HTML, and a field that is left out holds NOT_SET."""
+        row = [value and html.escape(value) for value in values]
+        row += ["NOT_SET"] * (len(TRACING[table].split()) - len(row))
+        self.traces.execute(f"INSERT INTO ssot__AiAgent{table}__dlm VALUES ({', '.join('?' * len(row))})", row)
 
     def error_body(self, status, message):
         code, _, words = message.rpartition(" | ")
@@ -58,3 +79,26 @@ class Salesforce(Platform):
         records, end = self._results[int(locator)], int(start) + BATCH
         onward = {"nextRecordsUrl": f"{ROOT}/01g{locator}-{end}"} if end < len(records) else {}
         return {"totalSize": len(records), "done": not onward, "records": records[int(start) : end], **onward}
+
+    @answers(f"POST {SQL}", sql=text)
+    def submit(self, asked):
+        """Every other query is still running when it is answered."""
+        try:
+            self._results.append(self.traces.execute(asked["sql"]).fetchall())
+        except sqlite3.Error as error:
+            raise Refusal(400, f"BAD_REQUEST | {error}") from None
+        number = len(self._results) - 1
+        if number % 2:
+            return {"status": {"queryId": f"q%3D{number}", "completionStatus": "Running", "rowCount": 0}}
+        return {"data": self._results[number][: self.rows_a_reply], "status": self.status({}, number)}
+
+    @answers(rf"GET {SQL}/q=(\d+)", waitTimeMs=whole(0, 10_000))
+    def status(self, asked, number):
+        count = len(self._results[int(number)])
+        return {"queryId": f"q%3D{number}", "completionStatus": "ResultsProduced", "rowCount": count}
+
+    @answers(rf"GET {SQL}/q=(\d+)/rows", offset=whole(), rowLimit=whole(1), omitSchema=one_of("true", "false"))
+    def rows(self, asked, number):
+        if not (rest := self._results[int(number)][int(asked["offset"]) :]):
+            raise Refusal(400, "BAD_REQUEST | Request out of range.")
+        return {"data": rest[: min(self.rows_a_reply, int(asked["rowLimit"]))]}

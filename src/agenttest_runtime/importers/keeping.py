@@ -19,7 +19,7 @@ from agenttest_runtime.definitions.kinds.agent import Platform
 from agenttest_runtime.errors import AgentTestError, NotFoundError
 from agenttest_runtime.importers.building import Unfinished, Unreadable
 from agenttest_runtime.importers.files import read_calls, skipping
-from agenttest_runtime.importers.platforms.base import CallsClient, Listed, connected, with_calls
+from agenttest_runtime.importers.platforms.base import Listed, PlatformClient, connected
 from agenttest_runtime.importers.recordings import identity_of, take_in
 from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.metrics.scoring import grade_computed, score_call
@@ -88,8 +88,8 @@ class CallImport:
         try:
             async with connected(self._runtime, platform) as client:
                 with client.understanding():
-                    async for page in with_calls(client).pages(platform.agent_id or "", since):
-                        await self._keep_page(with_calls(client), platform.name, page[:limit])
+                    async for page in client.pages(platform.agent_id or "", since):
+                        await self._keep_page(client, platform.name, page[:limit])
                         limit -= len(page)
                         if limit <= 0 or self.cut_short:
                             break
@@ -98,7 +98,7 @@ class CallImport:
                 raise
             self.problems.append(str(error))
 
-    async def _keep_page(self, client: CallsClient, name: str, page: list[Listed]) -> None:
+    async def _keep_page(self, client: PlatformClient, name: str, page: list[Listed]) -> None:
         known = await self._known([f"{name}:{each.id}" for each in page])
         self.kept += [(call_id, name, False) for call_id in known.values()]
         new = [each for each in page if f"{name}:{each.id}" not in known]

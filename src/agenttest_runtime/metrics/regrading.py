@@ -15,10 +15,11 @@ from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.errors import AgentTestError, DefinitionError, shorten
 from agenttest_runtime.grading.grade import grade_call
 from agenttest_runtime.grading.results import Grade, roll_up
+from agenttest_runtime.importers.own_calls import AWAITED, add_late_tools
 from agenttest_runtime.metrics.scoring import score_call
 from agenttest_runtime.metrics.selecting import Selector
 from agenttest_runtime.metrics.selection import ATTACHED, Selection, select, selection_of
-from agenttest_runtime.runs.job import Case
+from agenttest_runtime.runs.job import Attempt, Case
 from agenttest_runtime.runs.plan import resolve_case
 from agenttest_runtime.runtime import Scope
 from agenttest_runtime.store import calls, runs
@@ -88,7 +89,11 @@ class Regrading:
     async def grade(self, stored: calls.Finished) -> Grade:
         """Grade the call and store the grade."""
         if stored.place.case_hash:
-            grade = await grade_call(stored.call, await asyncio.to_thread(self.case_of, stored), self.scope)
+            case = await asyncio.to_thread(self.case_of, stored)
+            attempt = Attempt(case, self.scope, stored.call, stored.place.run_id)
+            if AWAITED in stored.call.metadata:
+                await add_late_tools(attempt)
+            grade = await grade_call(attempt.call, case, self.scope)
         else:
             selection = await asyncio.to_thread(self.selection_for, stored.place.agent)
             grade = await score_call(stored.call, self.scope, selection, agent=stored.place.agent)

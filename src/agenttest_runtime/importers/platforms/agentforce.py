@@ -1,14 +1,19 @@
 """Salesforce's Tooling API, asked in SOQL for an Agentforce planner's topics, instructions and actions."""
 
 import re
+from collections.abc import AsyncIterator
+from datetime import datetime
 
+from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import NotFoundError, nearest, shorten
 from agenttest_runtime.importers.building import Entry
-from agenttest_runtime.importers.platforms.base import PLATFORMS, PlatformClient
+from agenttest_runtime.importers.platforms import agentforce_sessions
+from agenttest_runtime.importers.platforms.base import PLATFORMS, Listed, PlatformClient
 
 QUERY = "/services/data/v66.0/tooling/query"
 VALUES_AT_ONCE = 50  # a request's URI and headers may hold 16,384 bytes
 
+_PLANNERS = "Id, DeveloperName, MasterLabel, Description FROM GenAiPlannerDefinition"
 _TOPICS = "Id, DeveloperName, MasterLabel, Description, Scope FROM GenAiPluginDefinition"
 _ACTIONS = "Id, DeveloperName, LocalDeveloperName, Description, PluginId FROM GenAiFunctionDefinition"
 _INSTRUCTIONS = "Id, GenAiPluginDefinitionId, Description, SortOrder FROM GenAiPluginInstructionDef"
@@ -21,6 +26,22 @@ class Agentforce(PlatformClient):
     """A topic or an action either belongs to its owner, or is shared, and linked to it by id or by name."""
 
     title, secret = "Salesforce", "SALESFORCE_TOKEN"
+    late = True
+
+    def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
+        return self.between(agent_id, since, None)
+
+    async def between(
+        self, agent_id: str, since: datetime | None, until: datetime | None
+    ) -> AsyncIterator[list[Listed]]:
+        """A session names its agent, which is all that an Agent Script gives us, and the id of its planner."""
+        planners = await self._query(_PLANNERS)
+        names = {agent_id}.union(*(names for names in map(_names, planners) if agent_id in names))
+        async for page in agentforce_sessions.sessions(self.api, sorted(names), since, until):
+            yield [Listed(record["id"], record) for record in page]
+
+    def read(self, record: Entry) -> Call:
+        return agentforce_sessions.read(record)
 
     async def agent(self, agent_id: str) -> Entry:
         planner = await self._planner(agent_id)
@@ -61,7 +82,7 @@ class Agentforce(PlatformClient):
         }
 
     async def _planner(self, agent_id: str) -> Entry:
-        planners = await self._query("Id, DeveloperName, MasterLabel, Description FROM GenAiPlannerDefinition")
+        planners = await self._query(_PLANNERS)
         if planner := next((each for each in planners if agent_id in _names(each)), None):
             return planner
         names = [each["DeveloperName"] for each in planners]

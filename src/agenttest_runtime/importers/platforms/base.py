@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.kinds.agent import Platform
-from agenttest_runtime.errors import AgentTestError, DefinitionError
+from agenttest_runtime.errors import DefinitionError, NotFoundError
 from agenttest_runtime.importers.api import MISSING, Api
 from agenttest_runtime.importers.building import Entry, reading
 from agenttest_runtime.registry import Registry
@@ -35,6 +35,8 @@ class PlatformClient(ABC):
     secret: ClassVar[str]
     key_header: ClassVar[tuple[str, str]] = ("authorization", "Bearer ")
     missing: ClassVar[tuple[int, ...]] = MISSING
+    late: ClassVar[bool] = False
+    """Its record of a call comes too late for a run to wait for."""
 
     def __init__(self, api: Api) -> None:
         self.api = api
@@ -42,6 +44,21 @@ class PlatformClient(ABC):
     @abstractmethod
     async def agent(self, agent_id: str) -> Entry:
         """The agent's setup with all that it refers to, shaped like its export."""
+
+    @abstractmethod
+    def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
+        """The agent's calls, newest first."""
+
+    def between(self, agent_id: str, since: datetime, until: datetime) -> AsyncIterator[list[Listed]]:
+        """At least the calls that began in that time."""
+        return self.pages(agent_id, since)
+
+    async def call(self, call_id: str) -> Entry:
+        """For a platform whose listing has no records."""
+        raise NotFoundError(f"{self.title} listed no record of {call_id}.")
+
+    @abstractmethod
+    def read(self, record: Entry) -> Call: ...
 
     async def get(self, path: str, name: str | None = None, /, **params: Any) -> Any:
         """`name` is an id, which is the last part of the path."""
@@ -52,20 +69,6 @@ class PlatformClient(ABC):
     def understanding(self) -> Iterator[None]:
         with reading(f"{self.title}'s answer"):
             yield
-
-
-class CallsClient(PlatformClient):
-    """A platform that keeps its agents' calls."""
-
-    @abstractmethod
-    def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
-        """The agent's calls, newest first."""
-
-    @abstractmethod
-    async def call(self, call_id: str) -> Entry: ...
-
-    @abstractmethod
-    def read(self, record: Entry) -> Call: ...
 
 
 PLATFORMS: Registry[type[PlatformClient]] = Registry("platform", "agenttest_runtime.importers.platforms")
@@ -94,9 +97,3 @@ async def connected(runtime: "Runtime", platform: Platform) -> AsyncIterator[Pla
         yield kind(Api(client, kind.title, base_url, {header: prefix + key_of(platform)}, kind.missing))
     finally:
         await client.aclose()
-
-
-def with_calls(client: PlatformClient) -> CallsClient:
-    if not isinstance(client, CallsClient):
-        raise AgentTestError(f"Calls cannot be fetched from {client.title}. Export them, and import the files.")
-    return client

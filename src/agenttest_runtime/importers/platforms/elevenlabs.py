@@ -9,13 +9,13 @@ from agenttest_runtime.errors import NotFoundError
 from agenttest_runtime.importers.api import onward
 from agenttest_runtime.importers.building import Entry, part
 from agenttest_runtime.importers.formats import elevenlabs
-from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed
+from agenttest_runtime.importers.platforms.base import PLATFORMS, Listed, PlatformClient
 
 PAGE = 100
 
 
 @PLATFORMS.register("elevenlabs")
-class ElevenLabs(CallsClient):
+class ElevenLabs(PlatformClient):
     title, base_url, secret = "ElevenLabs", "https://api.elevenlabs.io", "ELEVENLABS_API_KEY"
     key_header = ("xi-api-key", "")
 

@@ -7,13 +7,13 @@ from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.importers.api import onward
 from agenttest_runtime.importers.building import Entry
 from agenttest_runtime.importers.formats import retell
-from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed
+from agenttest_runtime.importers.platforms.base import PLATFORMS, Listed, PlatformClient
 
 PAGE = 100
 
 
 @PLATFORMS.register("retell")
-class Retell(CallsClient):
+class Retell(PlatformClient):
     title, base_url, secret = "Retell", "https://api.retellai.com", "RETELL_API_KEY"
     missing = (404, 422)  # the first for a flow, the second for a call, an agent or an LLM
 

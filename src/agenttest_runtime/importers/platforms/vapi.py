@@ -8,14 +8,14 @@ from agenttest_runtime.errors import NotFoundError
 from agenttest_runtime.importers.api import onward
 from agenttest_runtime.importers.building import Entry, moment, part
 from agenttest_runtime.importers.formats import vapi
-from agenttest_runtime.importers.platforms.base import PLATFORMS, CallsClient, Listed
+from agenttest_runtime.importers.platforms.base import PLATFORMS, Listed, PlatformClient
 
 PAGE = 100
 LARGEST_PAGE = 1000
 
 
 @PLATFORMS.register("vapi")
-class Vapi(CallsClient):
+class Vapi(PlatformClient):
     title, base_url, secret = "Vapi", "https://api.vapi.ai", "VAPI_API_KEY"
 
     async def pages(self, agent_id: str, since: datetime | None) -> AsyncIterator[list[Listed]]:
@@ -33,9 +33,6 @@ class Vapi(CallsClient):
             # The bound includes its own moment, because a batch of calls can share one and span two pages.
             oldest = min((record["createdAt"] for record in records), key=moment)
             until, size = onward((oldest, LARGEST_PAGE if oldest == until else PAGE), asked, self.title)
-
-    async def call(self, call_id: str) -> Entry:
-        return dict(await self.get("/call", call_id))
 
     def read(self, record: Entry) -> Call:
         return vapi.read(record)

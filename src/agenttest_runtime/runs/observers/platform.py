@@ -12,7 +12,7 @@ from agenttest_runtime.runs.observer import OBSERVERS, Observer
 if TYPE_CHECKING:
     from agenttest_runtime.runs.job import Attempt, Case
 
-_KEEP_CALLS = ("vapi", "retell", "elevenlabs")
+_KEEP_CALLS = ("vapi", "retell", "elevenlabs", "agentforce")
 
 
 @OBSERVERS.register("30-platform")
