@@ -83,5 +83,10 @@ class LoadCall(ABC):
         )
 
 
+def needs_reply(text: str, *, last: bool) -> bool:
+    """A script's last line is taken for a farewell, unless it is a question."""
+    return not last or text.rstrip().endswith(("?", "\N{FULLWIDTH QUESTION MARK}"))
+
+
 def abnormal(reason: str, detail: str | None, *, ours: bool = False) -> Ending:
     return Ending(outcome="ended_abnormally", reason=reason, detail=detail, ours=ours)

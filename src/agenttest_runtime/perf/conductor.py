@@ -99,7 +99,8 @@ class Conductor:
     def _guard(self, now: float) -> None:
         settings, tally = self.settings, self.tally
         if tally.start_failures >= MOST_START_FAILURES:
-            self.stop(now, f"{MOST_START_FAILURES} calls in a row failed to start. {tally.last_failure}", "failed")
+            why = f"{MOST_START_FAILURES} calls in a row failed to start. {tally.last_failure}"
+            self.stop(now, why, "failed" if tally.refused else "incomplete")
         # What the calls that are up will use before they can be ended counts as used.
         coming = tally.in_flight * (now - tally.now + UNDER_WAY) / 60 if tally.in_flight else 0
         cost = (tally.cost or 0) + coming * (settings.cost_per_minute or 0)

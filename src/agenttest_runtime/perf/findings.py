@@ -3,6 +3,7 @@
 from agenttest_runtime.errors import Blame
 from agenttest_runtime.perf.groups import LEAST_CALLS
 from agenttest_runtime.perf.result import Finding, Group, PerfResult
+from agenttest_runtime.perf.settings import MIN_SUCCESS
 from agenttest_runtime.reports.plain import counted, number, words
 
 LEAST_SUCCESS = 80
@@ -93,6 +94,8 @@ class _Rules:
         most = min(below[-1].high, self._result.peak)
         if breaking:
             text = f"It is safe up to {counted(most, 'call')} at once."
+        elif (success := below[-1].success_rate) is not None and success < MIN_SUCCESS:
+            text = f"It did not break up to {counted(most, 'call')}, but only {number(success, '%')} succeeded there."
         elif self._result.lateness.bottleneck:
             text = f"Calls succeeded up to {most:,} at once, but we ran too late ourselves to judge their latency."
         elif most > 1 and all(group.outgrown for group in self._timed[:-1]):

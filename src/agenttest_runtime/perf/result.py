@@ -42,7 +42,7 @@ class Percentiles(Record):
 
 
 class Hold(Record):
-    """The hold, which is the only phase that is scored."""
+    """The hold, which is the only phase that is scored. Its calls count even if they end in the drain."""
 
     average_concurrency: float | None = None
     seconds_below_target: float = 0
@@ -54,6 +54,7 @@ class Hold(Record):
     succeeded: int = 0
     failed: int = Field(default=0, description="Calls that did not connect or ended abnormally, unless through us.")
     failed_on_our_side: int = 0
+    stalled: float | None = Field(default=None, description="The share of call time from a last reply to a failure.")
 
 
 class Outcomes(Record):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from time import monotonic
 
 from agenttest_runtime.definitions.caller import Step
-from agenttest_runtime.perf.call import NORMAL, Journal, LoadCall, abnormal
+from agenttest_runtime.perf.call import NORMAL, Journal, LoadCall, abnormal, needs_reply
 from agenttest_runtime.perf.events import Ending
 from agenttest_runtime.perf.share import Share
 from agenttest_runtime.runs.job import Attempt
@@ -120,7 +120,7 @@ class SpokenCall(LoadCall):
             phone.late, spoke = 0, True
             await (phone.say(clip) if clip else phone.press(step.keypad or ""))
             # Keys and a farewell may go unanswered.
-            if not await self._reply(phone, floor) and not step.keypad and not last:
+            if not await self._reply(phone, floor) and not step.keypad and needs_reply(step.text or "", last=last):
                 return self._silence(phone)
         return NORMAL if self._heard_reply or not spoke else self._silence(phone)
 

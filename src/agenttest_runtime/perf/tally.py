@@ -20,6 +20,8 @@ _CONNECTED: tuple[Outcome, ...] = ("ended_normally", "ended_abnormally", "ended_
 class _Live:
     placed_at: float
     group: int
+    heard_at: float
+    """When it was placed, or last had a reply."""
     answered_at: float | None = None
     outgrown_at: float = inf
     measured: bool = False
@@ -40,6 +42,8 @@ class Tally:
         self.usage = Usage()
         self.details: dict[str, str] = {}
         self.last_failure = ""
+        self.refused = False
+        """Whether any of those in a row was the agent's failure, and not ours."""
         self.groups = [GroupTally(index) for index in range(len(HIGHS))]
         self._live: dict[int, _Live] = {}
         self._connected = self._submitted = 0
@@ -50,7 +54,7 @@ class Tally:
         self._reasons: Counter[str] = Counter()
         self._timeline = Timeline()
         self._hold: Counter[str] = Counter()
-        self._held = self._below = self._call_seconds = 0.0
+        self._held = self._below = self._call_seconds = self._stalled = 0.0
         self._waits: Counter[int] = Counter()
         self._late: Counter[int] = Counter()
 
@@ -102,6 +106,10 @@ class Tally:
     def _in_hold(self, at: float) -> bool:
         return self.hold_from <= at < self.hold_until
 
+    def _of_hold(self, call: _Live, at: float) -> bool:
+        """The hold's calls count in the drain too, where one that goes unanswered is often still waiting."""
+        return at >= self.hold_from and call.placed_at < self.hold_until
+
     def _count(self, event: Event) -> None:
         match event:
             case Placed():
@@ -110,7 +118,7 @@ class Tally:
                 call = self._live[event.call]
                 call.answered_at = event.at
                 self._connected += 1
-                self._hold["connected"] += self._in_hold(event.at)
+                self._hold["connected"] += self._of_hold(call, event.at)
                 if event.connect_ms is not None:
                     self.groups[call.group].connect_ms.add(event.connect_ms)
                     self.start_failures = 0
@@ -121,7 +129,7 @@ class Tally:
 
     def _placed(self, event: Placed) -> None:
         group = bisect_left(HIGHS, up := len(self._live) + 1)
-        call = self._live[event.call] = _Live(event.at, group)
+        call = self._live[event.call] = _Live(event.at, group, event.at)
         self._submitted += 1
         self.peak = max(self.peak, up)
         self.groups[group].calls += 1
@@ -132,7 +140,7 @@ class Tally:
                 lower.pop().outgrown_at = event.at
 
     def _replied(self, reply: Replied, call: _Live) -> None:
-        call.measured = True
+        call.measured, call.heard_at = True, reply.at
         self.groups[call.group].replied(reply, reply.asked_at + reply.wait_ms / 1000 > call.outgrown_at)
         if self._in_hold(reply.asked_at):
             self._waits[reply.wait_ms] += 1
@@ -146,7 +154,7 @@ class Tally:
         self._outcomes[ending.outcome] += 1
         if call.answered_at is not None:
             self._connected -= 1
-            self._hold["connected"] -= not connected and self._in_hold(call.answered_at)
+            self._hold["connected"] -= not connected and self._of_hold(call, call.answered_at)
         if event.usage:
             self.usage.add(event.usage)
         if ending.reason:
@@ -158,6 +166,7 @@ class Tally:
         elif connected:
             self.start_failures = 0
         elif ending.reason:
+            self.refused = not ending.ours or (self.refused and self.start_failures > 0)
             self.start_failures += 1
         self._score(event, call)
         if ending.reason:  # a failure belongs to the highest load that the call met
@@ -171,12 +180,15 @@ class Tally:
 
     def _score(self, event: Ended, call: _Live) -> None:
         ending, hold = event.ending, self._hold
-        if self._in_hold(event.at) and (ending.reason or ending.outcome == "ended_normally"):
+        if not self._of_hold(call, event.at):
+            return
+        if ending.reason or ending.outcome == "ended_normally":
             hold[ending.outcome] += 1
             hold["capacity"] += ending.capacity
             hold["ours" if ending.ours else "theirs"] += bool(ending.reason)
-        silent = ending.outcome in ("ended_normally", "ended_abnormally") and not call.measured
-        hold["silent"] += silent and event.at >= self.hold_from and call.placed_at < self.hold_until
+        if ending.reason and not ending.ours:
+            self._stalled += max(0, min(event.at, self.hold_until) - max(call.heard_at, self.hold_from))
+        hold["silent"] += ending.outcome in ("ended_normally", "ended_abnormally") and not call.measured
 
     def result(self) -> PerfResult:
         """The measurements so far, without phases, findings or a verdict."""
@@ -200,6 +212,7 @@ class Tally:
                 succeeded=hold["ended_normally"],
                 failed=hold["theirs"],
                 failed_on_our_side=hold["ours"],
+                stalled=rate(self._stalled, self._call_seconds),
             ),
             outcomes=Outcomes(
                 submitted=self._submitted,

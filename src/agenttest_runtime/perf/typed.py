@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from itertools import pairwise
+from itertools import zip_longest
 from time import monotonic
 
 from agenttest_runtime.connections.base import Connection
@@ -12,7 +12,7 @@ from agenttest_runtime.conversation.events import Ended
 from agenttest_runtime.conversation.loop import converse
 from agenttest_runtime.definitions.caller import Step
 from agenttest_runtime.errors import shorten
-from agenttest_runtime.perf.call import NORMAL, LoadCall, abnormal
+from agenttest_runtime.perf.call import NORMAL, LoadCall, abnormal, needs_reply
 from agenttest_runtime.perf.events import Ending
 
 SHORTEST_TURN = 0.1  # an agent that answers at once would otherwise measure only how fast we can ask
@@ -63,12 +63,15 @@ class TypedCall(LoadCall):
     def _ending(self, call: Call) -> Ending:
         heard = bool(call.said_by("agent"))
         if not (trouble := call.trouble):
-            if not heard and call.end_reason not in ("agent_hangup", "handed_off"):
+            left = call.end_reason in ("agent_hangup", "handed_off")
+            if not heard and not left:
                 return abnormal("no_reply", "The agent's replies had no words. Check `reply`.")
-            # As on a call, keys and the last line may go unanswered.
+            # As on a call, keys and a farewell may go unanswered.
             acted = {made.turn for made in call.tool_calls}
-            for number, (turn, after) in enumerate(pairwise(call.turns), 1):
-                if (turn.speaker, turn.kind, after.speaker) == ("caller", "message", "caller") and number not in acted:
+            for number, (turn, after) in enumerate(zip_longest(call.turns, call.turns[1:]), 1):
+                answered = number in acted or (after.speaker == "agent" if after else left)
+                asked = (turn.speaker, turn.kind) == ("caller", "message") and needs_reply(turn.text, last=not after)
+                if asked and not answered:
                     return abnormal("no_reply", f'The agent\'s reply to "{shorten(turn.text, 60)}" had no words.')
             return NORMAL
         detail, ours = trouble.reason, trouble.blame not in ("agent", "line")

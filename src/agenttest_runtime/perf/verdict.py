@@ -9,6 +9,7 @@ from agenttest_runtime.reports.plain import counted, number
 
 LATE_MS = 100
 LATE_SHARE = 0.1
+MOST_STALLED = 20
 _MORE_ROOM = "Use a larger machine, more workers or a lower target."
 
 
@@ -44,14 +45,17 @@ def _load(result: PerfResult, settings: Settings) -> PassMark:
 def _success(result: PerfResult, settings: Settings) -> PassMark:
     hold = result.hold
     if not (ended := hold.succeeded + hold.failed + hold.failed_on_our_side):
-        return _mark("success", result.load_achieved is not None, "No call ended during the hold.", "test")
+        return _mark("success", result.load_achieved is not None, "No call of the hold reached its end.", "test")
     success = 100 * hold.succeeded / ended
     reason = (
-        f"{number(success, '%')} of the {counted(ended, 'call')} that ended during the hold succeeded, "
-        f"and {settings.min_success:g}% must."
+        f"{number(success, '%')} of the hold's {counted(ended, 'call')} succeeded, and {settings.min_success:g}% must."
     )
     if hold.failed_on_our_side:
         reason += f" {hold.failed_on_our_side:,} failed on our side."
+    # An agent that hangs fails few calls, as each keeps its place for as long as a hundred good ones would.
+    if success >= settings.min_success and (hold.stalled or 0) > max(MOST_STALLED, 2 * (100 - settings.min_success)):
+        reason += f" But {number(hold.stalled, '%')} of the call time went on waiting for replies that never came."
+        return _mark("success", False, reason, "agent")
     theirs = 100 * hold.succeeded < settings.min_success * (hold.succeeded + hold.failed)
     return _mark("success", success >= settings.min_success, reason, "agent" if theirs else "line")
 
