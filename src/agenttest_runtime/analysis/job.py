@@ -2,9 +2,9 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from agenttest_runtime.conversation.call import Call, Trouble
 from agenttest_runtime.conversation.loop import trouble_from
@@ -24,6 +24,12 @@ class FileJob(Record):
     speech: dict[str, Any] | None = Field(default=None, description="[speech] settings. None is not to transcribe.")
     selection: dict[str, Any] = {}
     refusal: str | None = Field(default=None, description="Why the file may not be read.")
+
+    @model_validator(mode="after")
+    def _refuse_a_name_that_cannot_be_stored(self) -> Self:
+        if (shown := self.path.encode(errors="replace").decode()) != self.path:
+            self.path, self.refusal = shown, f"The path of {Path(shown).name} is not UTF-8. Rename it."
+        return self
 
 
 class Analysed(Record):
@@ -69,7 +75,7 @@ def _analysed(job: FileJob) -> Analysed:
     if hearing.mono and job.agent_channel is not None:
         notes.append("It has one signal and not a channel a side, so the agent's channel was not used.")
     if notes:
-        call.metadata["notes"] = notes
+        call.metadata["notes"] = [*notes, *call.metadata.get("notes", ())]
     call.id, call.source, call.external_id = job.call_id, job.source or job.path, None
     subject = Subject(call, made={hear: hearing})
     return Analysed(call=call, metrics=compute(subject, Selection.model_validate(job.selection)))

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from agenttest_runtime.analysis.alignment import align
 from agenttest_runtime.analysis.hearing import Hearing, survey_file
-from agenttest_runtime.analysis.sides import described, take_sides, wording_lead
+from agenttest_runtime.analysis.sides import described, doubt_about, take_sides, wording_lead
 from agenttest_runtime.analysis.timeline import SIDES, clock, covered
 from agenttest_runtime.audio.samples import RATE, Array, decibels
 from agenttest_runtime.audio.speech import QUIETEST_DB
@@ -37,6 +38,9 @@ def call_from_recording(
         raise AgentTestError(f"{path.name} is silent from start to end. Check that the call was really recorded.")
     call = known.model_copy(deep=True) if known else Call(source=str(path))
     call.channel, call.duration_ms = "audio", file.decoded.ms
+    notes = []
+    if shift := align(call, file):
+        notes.append(f"The transcript's times were moved by {shift / 1000:+.1f} s to fit the recording.")
     hearing, how, guessed = take_sides(file, call.turns, agent_channel, agent_speaker)
     gaps = []
     if file.decoded.cut_off:
@@ -53,7 +57,7 @@ def call_from_recording(
             gaps.append(f"It could not be transcribed. {error}")
         lead = wording_lead(call.turns) if guessed and hearing.caller.speech and hearing.agent.speech else 0
         if abs(lead) >= CLEAR_LEAD:
-            how = "by what it says"
+            how, guessed = "by what it says", False
         if lead <= -CLEAR_LEAD:
             hearing = hearing.swapped()
             spoken = [
@@ -72,6 +76,10 @@ def call_from_recording(
     )
     if gaps:
         call.metadata["gaps"] = gaps
+    if guessed and (doubt := doubt_about(hearing)):
+        notes.append(doubt)
+    if notes:
+        call.metadata["notes"] = notes
     return call, hearing
 
 

@@ -139,11 +139,15 @@ class Timeline:
     @cached_property
     def _written(self) -> dict[Speaker, list[tuple[int, int, int]]]:
         timed = [(t.start_ms, t.end_ms, i) for i, t in enumerate(self.call.turns) if t.start_ms is not None]
-        spans = sorted((start, start if end is None else end, index) for start, end, index in timed)
+        # A stamp such as [00:07] is rounded down to its second.
+        spans = sorted((start, start + 999 if end is None else end, index) for start, end, index in timed)
         return {speaker: [each for each in spans if self.call.turns[each[2]].speaker == speaker] for speaker in SIDES}
 
     def written(self, turn: Utterance) -> list[int]:
-        """The turns of the transcript that an utterance falls on."""
+        """The turns of the transcript that an utterance falls on. One with no times still ends as the call does."""
+        if not any(self._written.values()):
+            ends = turn is self.turns[-1] and [each.speaker for each in self.call.turns[-1:]] == [turn.speaker]
+            return [len(self.call.turns) - 1] if ends else []
         spans = self._written[turn.speaker]
         after = bisect_right(spans, turn.end_ms, key=lambda each: each[0])
         first = after

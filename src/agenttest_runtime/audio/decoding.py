@@ -22,6 +22,7 @@ HEADERLESS = {".ulaw": "mulaw", ".ul": "mulaw", ".mulaw": "mulaw", ".alaw": "ala
 MAX_HOURS = 4
 MAX_CHANNELS = 8
 FULL_SCALE = 0.975  # just under the highest level of μ-law
+LEAST_OFFSET = 0.002
 
 
 @dataclass
@@ -51,18 +52,28 @@ def decode(source: Path | bytes) -> Decoded:
         decoded = Decoded(rate, [Track() for _ in range(count)], [[] for _ in range(count)], promised_ms)
         resamplers = [soxr.ResampleStream(rate, RATE, 1) for _ in range(count)]
         position = 0
+        offsets: list[float] = []
         for block in _blocks(container, _name(source)):
-            for samples, track, clipped, resampler in zip(
-                block, decoded.tracks, decoded.clipped, resamplers, strict=True
+            offsets = offsets or [_offset(samples) for samples in block]
+            for samples, offset, track, clipped, resampler in zip(
+                block, offsets, decoded.tracks, decoded.clipped, resamplers, strict=True
             ):
                 at_peak = np.abs(samples) >= FULL_SCALE
                 flat = np.flatnonzero(at_peak[1:] & at_peak[:-1]) + position
                 clipped.extend(np.unique(flat * 1000 // (rate * FRAME_MS)).tolist())
-                track.append(samples if rate == RATE else resampler.resample_chunk(samples))
+                centred = samples - offset
+                track.append(centred if rate == RATE else resampler.resample_chunk(centred))
             position += block.shape[1]
         for track, resampler in zip(decoded.tracks, resamplers, strict=True):
             track.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
     return decoded
+
+
+def _offset(samples: Samples) -> float:
+    """A recorder's constant offset, which nobody hears but which hides keys and is scored as noise."""
+    if abs(mean := float(samples.mean())) < LEAST_OFFSET:
+        return 0
+    return mean if abs(np.median(samples) - mean) < abs(mean) / 2 else 0
 
 
 def read_audio(source: Path | bytes, rate: int = RATE) -> Samples:

@@ -1,11 +1,11 @@
-"""Keypad tones (DTMF) heard in a channel."""
+"""Keypad tones (DTMF) and ringing heard in a channel."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from agenttest_runtime.audio.samples import RATE, Array, Samples, runs
+from agenttest_runtime.audio.samples import FRAME_MS, RATE, Array, Samples, Stretch, runs, stretches
 from agenttest_runtime.audio.track import Track
 
 KEYS = "123A456B789C*0#D"
@@ -15,6 +15,8 @@ HOP_MS = HOP * 1000 // RATE
 TOLERANCE = 0.025
 QUIETEST = 1e-5  # -50 dB, under which telephones ignore a tone
 TWIST = 16  # one tone of a pair may have this many times the power of the other
+RINGING_HZ = (360, 500)  # the world's ringing tones lie from 400 to 480 Hz
+RING_MS = (300, 2500)
 
 
 class Tone(NamedTuple):
@@ -33,6 +35,20 @@ def find_keys(sound: Track | Array, rate: int = RATE) -> list[Tone]:
             if np.count_nonzero(keys[start:end] == key) >= 5 and _is_pure(track.read(start * HOP, end * HOP), key):
                 found.append(Tone(KEYS[key], start * HOP_MS, end * HOP_MS))
     return sorted(found, key=lambda tone: tone.start_ms)
+
+
+def find_rings(track: Track, until_ms: int) -> list[Stretch]:
+    """The bursts of ringing tone before a moment."""
+    power = track.power[: until_ms // FRAME_MS]
+    rings = []
+    for sound in stretches(power > max(QUIETEST, power.max(initial=0) / 10), 50, RING_MS[0]):
+        if sound.ms <= RING_MS[1]:
+            samples = track.cut(sound)
+            spectrum = np.square(np.abs(np.fft.rfft((samples - samples.mean()) * np.hanning(len(samples)))))
+            band = spectrum[slice(*(hertz * len(samples) // RATE for hertz in RINGING_HZ))]
+            if np.sort(band)[-9:].sum() > 0.8 * spectrum.sum():  # up to three steady tones
+                rings.append(sound)
+    return rings
 
 
 @cache

@@ -13,6 +13,9 @@ TIMED = "from the recording's sound edges, or else from the times of the turns"
 AUDIBLE_DB = -50
 MOST_LISTED = 200
 GIVEN_UP_MS = 5000
+FIRST_WORD_MS = 1500
+LONGEST_WAIT_MS = 3000
+BETWEEN_RINGS_MS = 4000
 _NO_TIMES = Unscored("The call has no timed turns.")
 _NO_CALLER = Unscored("No caller was heard.")
 _IN_CHAT = Unscored("It is about speech, and this is a chat.")
@@ -36,7 +39,7 @@ def time_to_connect(subject: Subject) -> Measured | Unscored:
 @metric(
     "Speed",
     unit="ms",
-    target=at_most(1500),
+    target=at_most(FIRST_WORD_MS),
     bands={"Excellent": at_most(800), "Good": at_most(1500), "Okay": at_most(2499), "Poor": OTHERWISE},
     method=TIMED,
     not_applicable="Nobody speaks.",
@@ -58,10 +61,25 @@ def time_to_first_word(subject: Subject) -> Measured | Unscored:
     until = callers.pop().start_ms if callers and callers[-1].end_ms > first else first
     before = callers[-1].end_ms if callers else 0
     since = "the caller stopped" if callers else "the call began"
+    if not callers and (before := _last_ring(subject, until)):
+        since = "the ringing stopped"
+        # The answer came at some time before the next ring was due, so only a wait beyond that is surely too long.
+        if FIRST_WORD_MS < until - before <= FIRST_WORD_MS + BETWEEN_RINGS_MS:
+            return Unscored(f"It rang until {clock(before)}, and the recording does not show when it was answered.")
     reason = f"It spoke at {clock(first)}, timed from when {since}."
     if until != first:
         reason = f"It spoke over the caller at {clock(first)}. This is the silence before, from when {since}."
     return Measured(until - before, reason, [timeline.evidence(spoken[0])], method=timing_method(subject))
+
+
+def _last_ring(subject: Subject, until_ms: int) -> int:
+    """When any ringing that was recorded ends. A call of our own starts at the answer."""
+    if not subject.call.recording or subject.call.source == "test":
+        return 0
+    channels = subject.shared(hear).file.channels
+    from agenttest_runtime.audio.tones import find_rings
+
+    return max((ring.end_ms for each in channels for ring in find_rings(each.track, until_ms)), default=0)
 
 
 @metric(
@@ -87,9 +105,20 @@ def _latencies(subject: Subject) -> tuple[list[int], Evidence, str] | Unscored:
         return [wait for wait, _ in timed], at_turn(call, max(timed)[1]), FROM_TURNS
     timeline = timeline_of(subject)
     if not (replies := [wait for wait in timeline.waits if wait.ended_by == "agent"]):
-        return Unscored("There is no reply to time.")
+        return _why_no_reply(subject, timeline)
     method = FROM_RECORDING if call.recording else f"estimated from {FROM_TURNS}"
     return [wait.ms for wait in replies], _evidence(timeline, max(replies, key=lambda wait: wait.ms)), method
+
+
+def _why_no_reply(subject: Subject, timeline: Timeline) -> Unscored:
+    """A recording that should have had a reply to time must not pass on its other metrics. A test has its checks."""
+    if subject.call.recording and subject.call.source != "test":
+        found = _waits(subject)
+        if not isinstance(found, Unscored) and any(wait.silent_ms > LONGEST_WAIT_MS for wait in found[1]):
+            return Unscored("The caller waited, and the agent never replied.", applies=True)
+        if not timeline.turns_of("caller") and len(timeline.turns) > 1 and not subject.shared(hear).mono:
+            return Unscored("The caller's channel holds no speech. Check that it was recorded.", applies=True)
+    return Unscored("There is no reply to time.")
 
 
 def _evidence(timeline: Timeline, wait: Wait) -> Evidence:
@@ -119,7 +148,7 @@ def average_latency(subject: Subject) -> Measured | Unscored:
 @metric(
     "Speed",
     unit="ms",
-    target=at_most(3000),
+    target=at_most(LONGEST_WAIT_MS),
     method=TIMED,
     not_applicable="The agent never replies to the caller.",
     in_chat=True,
@@ -160,6 +189,8 @@ def dead_air(subject: Subject) -> Measured | Unscored:
     worst = max(waits, key=lambda wait: wait.silent_ms)
     until = {"agent": "the agent replied", "caller": "the caller spoke again", None: "the call ended"}[worst.ended_by]
     reason = f"From {clock(worst.after.end_ms)} until {until}."
+    if not worst.ended_by and not timeline.text(worst.after):
+        reason += " The last words are not known, and may have been a goodbye."
     return Measured(worst.silent_ms, reason, [_evidence(timeline, worst)], method=timing_method(subject))
 
 
