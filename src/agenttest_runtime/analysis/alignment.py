@@ -16,10 +16,14 @@ LONGEST_MS = 4 * 3_600_000
 def align(call: Call, file: Surveyed) -> int:
     """Move the call's times to where its turns clearly fit the recording better, and give by how much."""
     if shift := _best_shift(call, file):
-        for timed in (each for turn in call.turns for each in (turn, *turn.words)):
-            timed.start_ms, timed.end_ms = _moved(timed.start_ms, shift), _moved(timed.end_ms, shift)
-        for event in (*call.tool_calls, *call.keypad):
-            event.at_ms = _moved(event.at_ms, shift)
+        for turn in call.turns:
+            turn.start_ms, turn.end_ms = _moved(turn.start_ms, shift), _moved(turn.end_ms, shift)
+            for word in turn.words:
+                word.start_ms, word.end_ms = max(0, word.start_ms + shift), max(0, word.end_ms + shift)
+        for made in call.tool_calls:
+            made.at_ms = _moved(made.at_ms, shift)
+        for press in call.keypad:
+            press.at_ms = _moved(press.at_ms, shift)
     return shift
 
 
