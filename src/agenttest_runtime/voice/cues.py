@@ -7,22 +7,45 @@ from agenttest_runtime.conversation.call import Call, EndReason
 from agenttest_runtime.errors import Fault, shorten
 from agenttest_runtime.grading.evidence import folded
 
-_SHORT_TIME = r"(?:moment|second|sec|minute|tick)s?"
+_SHORT_TIME = r"(?:moment|second|sec|minute|tick)s?(?! (?!(?:please|while|to|and|as|so|for|here|more|i|let|sir)\b))"
+_FIND_OUT = r"(?:double.?)?check(?! in\b| back)|look(?! forward)|see(?! you\b)|pull|find|verify|transfer|connect"
+_DO = r"search|(?:take|have) a (?:\w+ )?look|process|run|book|schedule|cancel|update|(?:get|set) (?:that|this|it|your?)"
+_DOING = r"(?:checking|looking|searching|pulling|processing|working|booking|verifying)"
 _WAIT = re.compile(
-    rf"\b(?:(?:one|1|just a|(?:give|allow) me (?:just )?(?:a|a few|two)|wait a|(?:take|be) a) (?:\w+ )?{_SHORT_TIME}"
-    rf"|^(?:\w+,? )?a {_SHORT_TIME}|(?:hold|hang) (?:on|tight)|please (?:hold|wait|stand by)"
-    r"|hold,? please|on (?:a \w+ )?hold"
+    rf"\b(?:(?:one|1|just a|(?:give|allow) me (?:just )?(?:a|a few|two)|(?:wait|take|be|need) a) (?:\w+ )?{_SHORT_TIME}"
+    rf"|^(?:\w+,? )?a {_SHORT_TIME}|(?:hold|hang) (?:on(?! to\b)|tight)|hold,? please|mind (?:holding|waiting)"
+    r"|please (?:hold|stand by|wait(?! (?:for |at least |up to )?\w+ (?:hour|day|week)))"
+    r"|(?:you|you're|you are|call|remain|stay) on (?:a \w+ )?hold"
     r"|(?:bear|bare) with me|(?:hold|stay on) the line|be right (?:back|with you)|(?:first|next) in line"
-    r"|(?:let me|i'll|i will|i'm going to) (?:just |quickly )?"
-    r"(?:check|look|see|pull|find|verify|transfer|connect|put you)"
+    rf"|(?:let me|i'll|i will|i'm going to) (?:just |quickly )?(?:{_FIND_OUT}|put you (?:through|on))"
+    rf"|(?:let me(?: just| quickly)?|(?:let me|i'll|i will|i'm going to) go ahead and) (?:{_FIND_OUT}|{_DO})"
+    rf"|(?:i'm|i am|still) (?:just |still |now )?{_DOING}(?! forward)"
+    rf"|(?:^|(?<=, ))(?:just )?{_DOING} (?:the|your|that|this|it|up|on|for)(?!.* (?:is|are|takes?|will|can|costs?)\b)"
     r"|(?:transferring|connecting) (?:you|your call)|(?:checking|looking) (?:that|this|it|now|into)"
-    r"|next available \w+|for your patience)\b"
+    r"|next available (?!appointment|slot|time|da(?:te|y)|opening)\w+(?!.* is\b)|for your patience(?=\W*$))\b"
 )
+_PADDING = re.compile(r"(?:thanks|thank you|please|okay|ok|almost there|(?:this|it) (?:won't|shouldn't) take long)\W*")
+_ASKS_ONLY_THAT = re.compile(r"\b(?:can|could|would|will|do) you (?:please |just )?$")
+_ASKS_MORE = re.compile(r", (?:please |just )?(?:tell|give me (?:your|the)|say|enter|provide|spell)\b")
 _MOST_WORDS_AFTER = 10
-_FAREWELL = re.compile(r"\b(?:(?:good)?[ -]?bye|have a \w+ (?:day|evening|night|weekend|one)|take care)\W*$")
+_MOST_IN_ONE_CLAUSE = 20
+_ACKNOWLEDGES = re.compile(
+    r"(?:(?:sure(?: thing)?|ok(?:ay)?|all ?right|got it|of course|certainly|absolutely|great|perfect|understood"
+    r"|i see|let's see|h?m+|u[hm]+)\b\W*){1,3}(?<!\?)"
+)
+_FAREWELL = re.compile(
+    r"\b(?:(?:good)?[ -]?bye|take care(?! of)"
+    r"|(?:have an? \w+|enjoy(?: the| your)) (?:rest of (?:your|the) )?(?:day|afternoon|evening|night|weekend|one))\b"
+    r"(?:\W+\w+){0,2}(?:\W+(?:and )?thank(?:s| you)(?: \w+){0,5})?[^\w?]*$"
+)
+_LIVE = re.compile(
+    r"\?$|\b(?:how|what) (?:can|may) (?:i|we)\b|\bhere to help\b"
+    r"|\b(?:virtual|ai|automated|digital) (?:assistant|agent|receptionist)\b"
+    r"|\b(?:press|dial) \w+ (?:for \w+|to \w+),? or\b"
+    r"|\bto leave [\w ]*message[\w ]*,? (?:press|dial)\b"
+)
 _INVITES = re.compile(
-    r"\?|\b(?:how|what) (?:can|may) (?:i|we)\b|\bi can (?:help|assist|take|book)\b|\btell me\b"
-    r"|\b(?:press|dial|say) \w+ (?:for|to)\b"
+    r"\?|\bi can (?:help|assist|take|book|schedule|answer)\b|\b(?:tell|ask) me\b|\b(?:press|dial|say) \w+ (?:for|to)\b"
     r"|\b(?:for|to) [\w ]+,? (?:press|dial) \w+|\b(?:hold|stay on) the line\b|\bplease hold\b"
 )
 _RECORDS = re.compile(
@@ -34,7 +57,8 @@ _RECORDS = re.compile(
 _ABSENT = re.compile(
     r"\b(?:no ?one|nobody) is available\b"
     r"|\b(?:can't|cannot|unable to|not available to) (?:take|answer) (?:your|the) call"
-    r"|\b(?:can't|cannot) (?:come|get) to the phone|\bleave (?:us |me )?(?:a|your) (?:\w+ )?(?:message|name)\b"
+    r"|\b(?:can't|cannot) (?:come|get) to the phone"
+    r"|\b(?<!\bor )leave (?:us |me )?(?:a|your) (?:\w+ )?(?:message|name)\b|\bcall (?:back|again)[\w ,]* or leave\b"
     r"|\bthe (?:person|number|subscriber) (?:at extension|you (?:are calling|have called|are trying to))"
     r"|^(?:[\w'.-]+ ){0,3}is (?:currently )?(?:un|not )available\W*$"
 )
@@ -48,12 +72,21 @@ _NO_NUMBER = re.compile(
 def asks_to_wait(text: str) -> bool:
     """Whether the words end on a promise of more, such as "One moment while I check"."""
     sentences = re.split(r"(?<=[.!?…]) ", folded(text))
-    if sentences[-1].endswith("?") and not re.search(r"\b(?:can|could|would|will) you\b", sentences[-1]):
-        return False
-    if len(sentences) > 1 and re.fullmatch(r"(?:thanks|thank you|please|okay|ok)\W*", sentences[-1]):
+    if len(sentences) > 1 and _PADDING.fullmatch(sentences[-1]):
         sentences.pop()
     last = sentences[-1]
-    return any(len(last[cue.end() :].split()) <= _MOST_WORDS_AFTER for cue in _WAIT.finditer(last))
+    for cue in () if says_goodbye(last) else _WAIT.finditer(last):
+        rest = last[cue.end() :]
+        if last.endswith("?") and not _ASKS_ONLY_THAT.search(last[: cue.start()]):
+            continue
+        if len(rest.split()) <= (_MOST_WORDS_AFTER if "," in rest else _MOST_IN_ONE_CLAUSE):
+            return not _ASKS_MORE.search(rest)
+    return False
+
+
+def only_acknowledges(text: str) -> bool:
+    """Whether the words are such as "Sure", which an agent says before it has its answer."""
+    return bool(_ACKNOWLEDGES.fullmatch(folded(text)))
 
 
 def says_goodbye(text: str) -> bool:
@@ -68,6 +101,8 @@ def machine(opening: str, *, unprompted: bool) -> EndReason | None:
     words = folded(opening)
     if _NO_NUMBER.search(words):
         return "not_connected"
+    if _LIVE.search(words):
+        return None
     if _RECORDS.search(words) or (unprompted and _ABSENT.search(words) and not _INVITES.search(words)):
         return "voicemail"
     return None

@@ -9,7 +9,7 @@ from agenttest_runtime.audio.samples import Array
 from agenttest_runtime.audio.track import Track
 from agenttest_runtime.speech.recognition import Heard, Recogniser
 from agenttest_runtime.speech.threads import aside
-from agenttest_runtime.voice.cues import asks_to_wait, says_goodbye
+from agenttest_runtime.voice.cues import asks_to_wait, machine, only_acknowledges, says_goodbye
 from agenttest_runtime.voice.floor import Floor
 from agenttest_runtime.voice.phone import Phone
 from agenttest_runtime.voice.transcript import SAME_PHRASE_MS, joined
@@ -21,6 +21,7 @@ CONTEXT = 6.0
 AFTER_STATEMENT = 1.8
 AFTER_UNFINISHED = 2.5
 AFTER_GOODBYE = 3.0  # time to hang up
+AFTER_ABSENCE = 3.0  # time to offer help, which no voicemail does
 AFTER_OTHER_SOUND = 3.0
 NOT_MUSIC_AFTER = 6.0
 NOTICEABLE = 0.25
@@ -97,6 +98,10 @@ class Listener(Floor):
             return self._hold
         if says_goodbye(text):
             cue = AFTER_GOODBYE
+        elif only_acknowledges(text):
+            cue = max(AFTER_STATEMENT, patience)
+        elif since == self.phone.zero and machine(text, unprompted=True):
+            cue = AFTER_ABSENCE
         elif text.endswith(("?", "？")):
             cue = 0
         else:
