@@ -66,5 +66,17 @@ def _left_untried(call: Call, case: "Case", grade: Grade) -> str | None:
     if unsent := call.metadata.get("unsent_steps"):
         return f"the agent ended the conversation before {unsent} of the caller's steps"
     acted = max([index + 1 for index, _ in call.said_by("agent")] + [made.turn for made in call.tool_calls], default=0)
-    unanswered = sum(turn.kind == "message" for turn in call.turns[acted:])
-    return f"the agent did not answer the caller's last {unanswered} messages" if unanswered > 1 else None
+    if (unanswered := sum(turn.kind == "message" for turn in call.turns[acted:])) > 1:
+        return f"the agent did not answer the caller's last {unanswered} messages"
+    return "the agent's last answer did not come within reply_timeout" if _gave_up(call, acted) else None
+
+
+def _gave_up(call: Call, acted: int) -> bool:
+    """In chat, an empty reply is the whole answer. On a call, the answer may have come after the caller hung up."""
+    if call.channel != "audio" or call.end_reason not in ("completed", "caller_hangup"):
+        return False
+    from agenttest_runtime.analysis.timeline import Timeline
+
+    timeline = Timeline.of_turns(call)
+    asked = any(turn.kind in ("message", "keypad", "interruption") for turn in call.turns[acted:])
+    return asked and not any(map(timeline.parts_company, timeline.turns_of("caller")[-1:]))

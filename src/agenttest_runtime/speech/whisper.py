@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from faster_whisper import WhisperModel
@@ -24,6 +25,7 @@ MARGIN_MS = 100
 GAP_MS = 500
 PER_MS = RATE // 1000
 SURE = 0.6
+SKIPPED_MS = 800  # less may be the end of a word that is not written, such as the "dollars" of $50
 
 
 @dataclass
@@ -67,7 +69,7 @@ class Whisper(Recogniser):
             for piece, words in zip(window, self._read(window, quick), strict=True):
                 if not _plausible(piece, words) and (quick or len(window) > 1):
                     [words] = self._read([piece], quick=False)  # among others, a repeated sentence can be skipped
-                if not _plausible(piece, words):
+                if not _plausible(piece, words) or _skipped_ms(piece, words) > SKIPPED_MS:
                     suspect.add(piece.owner)
                 found[piece.owner] += words
         return [
@@ -157,6 +159,17 @@ def _plausible(piece: _Piece, words: list[Word]) -> bool:
     seconds = piece.ms / 1000
     fits = max(1, 6 * (seconds - 0.5)) <= sounds <= 40 * (seconds + 0.3)
     return fits and len(text) < 2.4 * len(zlib.compress(text))
+
+
+def _skipped_ms(piece: _Piece, words: list[Word]) -> int:
+    """The most sound between two words. The model can leave out "and 50 cents", and be sure of the words around it."""
+    power = piece.samples[: len(piece.samples) // FRAME * FRAME].reshape(-1, FRAME).var(axis=1)
+    loud = power > power.mean() / 100
+    times = piece.start_ms - MARGIN_MS + FRAME_MS * np.flatnonzero(loud)
+    gaps = (
+        np.searchsorted(times, other.start_ms) - np.searchsorted(times, one.end_ms) for one, other in pairwise(words)
+    )
+    return FRAME_MS * int(max(gaps, default=0))
 
 
 def _confidence(words: list[Word]) -> float:

@@ -207,7 +207,7 @@ def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind 
         return None
     if cues[-1:] == ["business"] and not (13 <= length <= 19 and "card" in cues):
         return "number" if length >= 9 else None
-    if 13 <= length <= 19 and _luhn(digits):
+    if is_card(digits):
         return "card"
     if re.fullmatch(r"\d{3}-\d\d-\d{4}", written):
         return "ssn"
@@ -221,6 +221,6 @@ def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind 
     return "number" if length >= 9 else None
 
 
-def _luhn(digits: str) -> bool:
+def is_card(digits: str) -> bool:
     doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
-    return sum(doubled) % 10 == 0
+    return 13 <= len(digits) <= 19 and sum(doubled) % 10 == 0

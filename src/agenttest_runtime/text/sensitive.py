@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from agenttest_runtime.text import personal
 from agenttest_runtime.text.answers import CODE, SSN, Question
@@ -9,6 +10,9 @@ from agenttest_runtime.text.labels import labelled
 from agenttest_runtime.text.passwords import stated_passwords
 from agenttest_runtime.text.personal import Found
 
+ALIKE = 80
+MOST_SOUGHT = 20
+_CARD_IN_SENTENCES = re.compile(r"(?<![\d.])\d{4}(?:[.,…]{0,3}[ -]\d{4,6}){2}(?:[.,…]{0,3}[ -]\d{4})?(?!\d)")
 _BEFORE_A_NUMBER = re.compile(
     rf"(?i)\b(?:(?P<code>{CODE})(?: (?:you|we|i) (?:sent|got|texted)(?: me| you)?)?"
     rf"|(?:{SSN})(?: number)?(?: last (?:four|4)| ending(?: in)?| ends (?:in|with))?)(?: is| are| was|['’]s|:)? $"
@@ -29,11 +33,31 @@ def scan_turns(turns: Sequence[tuple[str, str]]) -> list[list[Found]]:
         else:
             question.hear_agent(text)
         scanned.append(_together(sure, likely))
+    numbers = {each.value: each.kind for found in scanned for each in found if each.secret and each.value.isdecimal()}
+    for secret, kind in islice(numbers.items(), MOST_SOUGHT):
+        pieces = (_pieces(text, secret, kind) for _, text in turns)
+        scanned = [_together(found, more) if more else found for found, more in zip(scanned, pieces, strict=True)]
     return scanned
+
+
+def _pieces(text: str, secret: str, kind: personal.Kind) -> list[Found]:
+    """Parts of a known number. One that is read back with pauses is transcribed as several, even in several turns."""
+    from rapidfuzz.fuzz import partial_ratio
+
+    pieces = [
+        Found(kind, start, end, text[start:end], digits)
+        for start, end, digits in personal.digit_runs(text)
+        if digits in secret or (5 <= len(digits) <= len(secret) <= 34 and partial_ratio(digits, secret) >= ALIKE)
+        if not personal.is_amount(text, start, end)
+    ]
+    return [] if kind in ("card", "account") and [each.value for each in pieces] == [secret[-4:]] else pieces
 
 
 def _stated(text: str) -> Iterator[Found]:
     yield from labelled(text)
+    for groups in _CARD_IN_SENTENCES.finditer(text):  # transcription makes a full stop of each pause
+        if personal.is_card(digits := "".join(filter(str.isdecimal, groups[0]))):
+            yield Found("card", *groups.span(), groups[0], digits)
     lower = text.lower()
     if any(hint in lower for hint in ("pass", "secur", "secret", "memorable", "maiden")):
         yield from stated_passwords(text)

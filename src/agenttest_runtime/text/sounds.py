@@ -30,4 +30,6 @@ def spelt_alike(wanted: str, heard: str) -> bool:
 def sound_alike(wanted: str, heard: str) -> bool:
     """They start alike and go on much so: "Tuesday" is like "two day" and "QZ"."""
     one, other = _sounds(wanted), _sounds(heard)
+    if len(other) >= FEWEST_SOUNDS - 1 and one.startswith(other) and spelling(wanted)[:2] == spelling(heard)[:2]:
+        return True  # it lost its faint ending, as "booked" does in "both"
     return len(one) >= FEWEST_SOUNDS and one[:2] == other[:2] and ratio(one, other) >= SOUND_ALIKE

@@ -13,6 +13,9 @@ _MONTH = {**{name[:3]: name for name in MONTHS}, "sept": "september", **{name: n
 _CHANGE = {"cents": "dollars", "pence": "pounds"}
 _MONEY = frozenset(CURRENCIES.values())
 _DOTTED_TIME = re.compile(r"(?<![\d.,$€£])([01]?\d|2[0-3])\.([0-5]\d)(?!\.?\d|\s?(?:%|percent|dollar|euro|pound))")
+_BRITISH = re.compile(r"(?<=\w{3}el)l(?=ed$|ing$|ation)|(?<=\w{3}o)u(?=r)|(?<=\w{3}[iy])s(?=e[ds]?$|ing$|ation)")
+_AMERICAN = {"cheque": "check", "centre": "center", "licence": "license", "programme": "program", "grey": "gray"}
+_PHONE_DIGITS = 10
 
 Rewrite = tuple[int, list[str]] | None
 """How many tokens a rule takes, and what it puts in their place."""
@@ -58,9 +61,18 @@ def numbers(text: str) -> list[Decimal]:
     ]
 
 
+def _american(token: Token) -> str:
+    """One spelling for "cancelled" and "canceled", since a recogniser may choose either."""
+    return _AMERICAN.get(token.text) or _BRITISH.sub(lambda letter: "z" * (letter[0] == "s"), token.text)
+
+
 def _contains(found: list[Token], phrase: list[Token]) -> bool:
-    wanted, whole = "".join(token.text for token in phrase), "".join(token.text for token in found)
-    edges = {edge: index for index, edge in enumerate(accumulate((len(token.text) for token in found), initial=0))}
+    texts, wanted = list(map(_american, found)), "".join(map(_american, phrase))
+    long_numbers = (text for text in texts if len(text) >= _PHONE_DIGITS and text.isdecimal())
+    if len(wanted) >= 4 and any(wanted in number for number in long_numbers):  # it was written without its groups
+        return True
+    whole = "".join(texts)
+    edges = {edge: index for index, edge in enumerate(accumulate(map(len, texts), initial=0))}
     at = whole.find(wanted) if wanted else -1
     while at >= 0:
         if at in edges and (end := at + len(wanted)) in edges:

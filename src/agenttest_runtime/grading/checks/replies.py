@@ -1,6 +1,7 @@
 """The check of what the agent said."""
 
 import re
+from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -16,6 +17,7 @@ from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 SURE = 0.8
 _AMOUNT_AT_END = re.compile(r"[$€£¥₹] ?[0-9][0-9.,]*(?<=[0-9])$")
 _NUMBER_ENDS = r"(?![0-9]|,[0-9]{3}|[.,]0*[1-9])"
+_NOT_IN_A_NUMBER = r"(?!(?<=[0-9])(?:[0-9]|,[0-9]{3}|[.:]0*[1-9]))(?!(?<=[0-9][.:])[0-9])(?!(?<=[0-9],)[0-9]{3})"
 
 
 @CHECKS.register("reply_contains")
@@ -63,9 +65,8 @@ class ReplyContains(Check):
     def _matches(self, turn: Turn, spoken: bool) -> bool:
         if self.text:
             wanted, said = folded(self.text), folded(turn.text)
-            if wanted in said:
-                is_amount = not self.none and _AMOUNT_AT_END.search(wanted)  # $1200 is not $120
-                return not is_amount or bool(re.search(re.escape(wanted) + _NUMBER_ENDS, said))
+            if wanted in said and (self.none or _whole(wanted, said, spoken)):
+                return True
             if not spoken:
                 return False
             from agenttest_runtime.text.spoken import contains
@@ -89,6 +90,8 @@ class ReplyContains(Check):
     def evaluate(self, call: Call, grade: Grade) -> Outcome:
         replies = call.said_by("agent")
         hits = [(index, turn) for index, turn in replies if self._matches(turn, call.channel == "audio")]
+        if not hits and self.text and call.channel == "audio":
+            hits = [(index, turn) for index, turn in _across_pauses(replies) if self._matches(turn, spoken=True)]
         about = hits or [(index, turn) for index, turn in replies if self._may_hide(turn)]
         evidence = [Evidence(turn=index, quote=shorten(turn.text), at_ms=turn.start_ms) for index, turn in about]
         doubtful = all(turn.doubtful for _, turn in hits) if hits else bool(about)
@@ -108,6 +111,26 @@ class ReplyContains(Check):
         which = "last" if nearest is replies[-1][1] else "nearest"
         reason = f'No reply {self._wanted}. The {which} was "{shorten(nearest.text, 160)}".'
         return failed(reason, Evidence(turn=index, at_ms=nearest.start_ms))
+
+
+def _whole(wanted: str, said: str, spoken: bool) -> bool:
+    """$1200 is not $120. In speech no number is part of another: "15" might as well have been written "fifteen"."""
+    edge = _NOT_IN_A_NUMBER if spoken else ""
+    return bool(re.search(edge + re.escape(wanted) + (_NUMBER_ENDS if _AMOUNT_AT_END.search(wanted) else edge), said))
+
+
+def _across_pauses(replies: list[tuple[int, Turn]]) -> list[tuple[int, Turn]]:
+    """Each two replies that only a pause parts, as one. Transcription ends the first as if it were a sentence."""
+    return [
+        (
+            index,
+            one.model_copy(
+                update={"text": f"{one.text.rstrip('.…')} {other.text}", "doubtful": one.doubtful or other.doubtful}
+            ),
+        )
+        for (index, one), (following, other) in pairwise(replies)
+        if following == index + 1
+    ]
 
 
 def _words(text: str) -> set[str]:
