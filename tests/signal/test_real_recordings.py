@@ -7,6 +7,9 @@ import pytest
 
 from agenttest_runtime.analysis.job import Analysed, FileJob, analyze_file
 from agenttest_runtime.audio.samples import RATE
+from agenttest_runtime.conversation.call import Call, Turn
+from agenttest_runtime.metrics.base import Subject
+from agenttest_runtime.metrics.families.speed import fails_to_respond
 from benchmarks.signals.common import Script, analysed, prompt
 
 pytestmark = pytest.mark.usefixtures("recordings")
@@ -105,3 +108,17 @@ def test_a_constant_offset_is_taken_out():
 def test_a_name_that_is_not_utf8_is_an_error_of_that_file_alone():
     answer = analyze_file(FileJob(path="caf\udce9.wav").model_dump())
     assert "caf?.wav is not UTF-8" in Analysed.model_validate_json(json.dumps(answer)).call.trouble.reason
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "ignored"),
+    [("4111", "2222", 0), ("48", "21#", 0), ("4821#", "0", 1), ("1", "0", 1), ("48", "48", 1)],
+)
+def test_a_pause_within_a_number_is_not_the_agents_silence(first, then, ignored):
+    turns = [
+        Turn(speaker="agent", text="Please enter the number.", start_ms=0, end_ms=2000),
+        Turn(speaker="caller", text=first, kind="keypad", start_ms=3000, end_ms=4000),
+        Turn(speaker="caller", text=then, kind="keypad", start_ms=7500, end_ms=8500),
+        Turn(speaker="agent", text="Thank you.", start_ms=9000, end_ms=10_000),
+    ]
+    assert fails_to_respond(Subject(Call(channel="audio", turns=turns))).value == ignored

@@ -179,6 +179,13 @@ class Timeline:
         index = bisect_right(spans, turn.start_ms, key=lambda each: each[0])
         return bool(index) and self.call.turns[spans[index - 1][2]].text.rstrip().endswith("?")
 
+    def keys_on(self, turn: Utterance) -> bool:
+        """Whether it is part of a number that the caller goes on keying. A key that is pressed again is not."""
+        for index in self.written(turn)[-1:]:
+            keys = [each.text for each in self.call.turns[index : index + 2] if each.kind == "keypad"]
+            return len(set(keys)) == 2 and len("".join(keys)) > 2 and not keys[0].endswith("#")
+        return False
+
     def parts_company(self, turn: Utterance) -> bool:
         """Whether it is a goodbye or thanks, and asks for nothing more."""
         text = self.text(turn)

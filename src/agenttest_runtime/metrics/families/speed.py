@@ -167,13 +167,14 @@ def max_latency(subject: Subject) -> Measured | Unscored:
 
 
 def _waits(subject: Subject) -> tuple[Timeline, Sequence[Wait]] | Unscored:
-    """The waits in which the caller had reason to expect a reply: all but the one after a last goodbye."""
+    """The waits in which the caller had reason to expect a reply: not within a number, or after a last goodbye."""
     timeline = timeline_of(subject)
     if not timeline.turns_of("caller"):
         return _NO_CALLER if timeline.turns or subject.call.recording else _NO_TIMES
     last = timeline.turns_of("agent")[-1:]
     on_hold = any(map(timeline.promises_more, last)) and subject.call.end_reason != "handed_off"
-    return timeline, [w for w in timeline.waits if w.ended_by or on_hold or not timeline.parts_company(w.after)]
+    waits = (w for w in timeline.waits if not (w.ended_by == "caller" and timeline.keys_on(w.after)))
+    return timeline, [w for w in waits if w.ended_by or on_hold or not timeline.parts_company(w.after)]
 
 
 @metric(
