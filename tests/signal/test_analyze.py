@@ -93,6 +93,7 @@ def test_a_transcript_beside_a_recording_gives_its_words_and_its_sides(folder, s
     folder.write("call.wav", wav_bytes(channels()[::-1], RATE))
     lines = f"{start}Agent: Thanks for your patience.\r\n\r\nCaller: Où est le code?\r\nAgent: Your password?\r\n"
     folder.write("call.txt", lines.encode())
+    folder.write("call.json", b'{"sid": "RE1", "duration": 9}')
     [call] = sdk.analyze_calls([folder.root / "call.wav"], metrics=["max_latency", "words_per_minute"]).calls
     assert (call.agent_side, call.notes) == ("Channel 0: by the transcript.", ["Its words are from call.txt."])
     assert call.metrics["max_latency"].evidence[0].quote == "Où est le code?"

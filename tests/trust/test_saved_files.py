@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from agenttest_runtime.analysis.files import transcript_beside
+from agenttest_runtime.analysis.files import transcripts_beside
 from agenttest_runtime.definitions.config import read_config
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.reading import load, read_yaml
@@ -138,7 +138,7 @@ def test_a_spreadsheets_error_is_not_test_data(folder, sdk):
 
 def test_names_in_another_case_are_read(folder, sdk):
     words = folder.write("CALL.VTT", "WEBVTT\n")
-    assert transcript_beside(folder.root / "CALL.WAV").samefile(words)
+    assert transcripts_beside(folder.root / "CALL.WAV")[0].samefile(words)
     sdk.import_agent("shop", [folder.write("SHOP.AGENT", 'system:\n   instructions: "Help."\nstart_agent router:\n')])
     assert sdk.get_definition("agent", "shop").definition["prompt"].startswith("Help.")
     assert list(read_skills({"skills/refunds/skill.md": "Ask for the receipt."}, on_call=False)) == ["refunds"]

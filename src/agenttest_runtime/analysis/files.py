@@ -49,11 +49,11 @@ def _under(folder: Path) -> Iterable[Path]:
         yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
 
 
-def transcript_beside(recording: Path) -> Path | None:
+def transcripts_beside(recording: Path) -> list[Path]:
     """For call.wav: call.vtt, call.wav.txt, call.transcript.json and so on. call.stereo.wav may use those too."""
     stems = [recording.name, recording.stem]
     if Path(recording.stem).suffix.lower() in (".stereo", ".mono", ".mixed", ".audio", ".recording"):
         stems.append(Path(recording.stem).stem)
     endings = [each for ending in TRANSCRIPT_ENDINGS for each in (ending, ending.upper())]
     named = (recording.parent / (stem + ending) for stem in stems for ending in endings)
-    return next((path for path in named if os.path.isfile(path)), None)  # noqa: PTH113 (a name may be too long)
+    return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (a name may be too long)

@@ -13,6 +13,8 @@ from agenttest_runtime.errors import AgentTestError, needs_extra
 from agenttest_runtime.grading.results import MetricResult
 from agenttest_runtime.record import Record, new_id
 
+VOICES = ("first", "second", "only")
+
 
 class FileJob(Record):
     path: str
@@ -24,6 +26,11 @@ class FileJob(Record):
     speech: dict[str, Any] | None = Field(default=None, description="[speech] settings. None is not to transcribe.")
     selection: dict[str, Any] = {}
     refusal: str | None = Field(default=None, description="Why the file may not be read.")
+
+    @property
+    def agent_name(self) -> str | None:
+        """The agent's label in a transcript."""
+        return None if self.agent_speaker in VOICES else self.agent_speaker
 
     @model_validator(mode="after")
     def _refuse_a_name_that_cannot_be_stored(self) -> Self:
@@ -85,12 +92,11 @@ def _transcript(job: FileJob) -> tuple[Call | None, list[str]]:
     """A file beside a recording may be anything, so one that is no transcript is only noted."""
     if job.transcript is None:
         return None, []
-    from agenttest_runtime.analysis.sides import VOICES
     from agenttest_runtime.importers.files import read_calls
 
     path = Path(job.transcript)
     try:
-        calls = list(read_calls([path], None if job.agent_speaker in VOICES else job.agent_speaker))
+        calls = list(read_calls([path], job.agent_name))
     except AgentTestError as error:
         return None, [f"The file beside it was not used as its transcript. {error}"]
     if len(calls) != 1:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from agenttest_runtime.analysis.hearing import Hearing, Surveyed, by_channel, by_turns, by_voice
+from agenttest_runtime.analysis.job import VOICES
 from agenttest_runtime.analysis.timeline import SIDES, Timeline, covered, joined, spans_of
 from agenttest_runtime.conversation.call import Call, Speaker, Turn
 
 GREETING_MS = 1500  # longer than a "Hello?"
-VOICES = ("first", "second", "only")
 _AGENT_SAYS = re.compile(
     r"(?:can|may|could) i (?:help|assist)|(?:help|assist) you"
     r"|thanks? (?:you )?for (?:calling|holding|waiting|your patience)"

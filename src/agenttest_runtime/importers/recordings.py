@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from agenttest_runtime.analysis.files import AUDIO_SUFFIXES, transcript_beside
+from agenttest_runtime.analysis.files import AUDIO_SUFFIXES, transcripts_beside
 from agenttest_runtime.analysis.job import FileJob
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.workspace import Workspace
@@ -14,12 +14,14 @@ from agenttest_runtime.store import recordings
 
 
 def recordings_among(paths: list[Path], agent_speaker: str | None) -> dict[Path, Path | None]:
-    """Each recording, with the file beside it if that is the transcript of one conversation."""
-    found = {path: transcript_beside(path) for path in paths if path.suffix.lower() in AUDIO_SUFFIXES}
-    return {
-        path: beside if beside and len(list(read_calls([beside], agent_speaker, lambda _: None))) == 1 else None
-        for path, beside in found.items()
-    }
+    """Each recording, with its transcript."""
+    found = (path for path in paths if path.suffix.lower() in AUDIO_SUFFIXES)
+    return {path: first_transcript(transcripts_beside(path), agent_speaker) for path in found}
+
+
+def first_transcript(files: list[Path], agent_speaker: str | None) -> Path | None:
+    """The first that holds one conversation. A recording's `.json` is often only its metadata."""
+    return next((file for file in files if len(list(read_calls([file], agent_speaker, lambda _: None))) == 1), None)
 
 
 def identity_of(path: Path) -> str:

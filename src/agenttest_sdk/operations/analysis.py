@@ -74,9 +74,10 @@ class AnalysisOperations(Operations):
         from importlib.util import find_spec
 
         from agenttest_runtime.analysis.batch import Batch
-        from agenttest_runtime.analysis.files import recordings_in, transcript_beside
+        from agenttest_runtime.analysis.files import recordings_in, transcripts_beside
         from agenttest_runtime.analysis.job import FileJob
         from agenttest_runtime.definitions.kinds.agent import Agent
+        from agenttest_runtime.importers.recordings import first_transcript
         from agenttest_runtime.metrics.selection import select
         from agenttest_runtime.speech.models import speech_settings
 
@@ -93,7 +94,9 @@ class AnalysisOperations(Operations):
             job = FileJob(**same.model_dump(exclude={"path", "call_id"}), path=str(file))
             try:  # a link in a folder may lead anywhere
                 self._path(file)
-                job.transcript = str(self._path(beside)) if (beside := transcript_beside(file)) else None
+                if beside := [*map(self._path, transcripts_beside(file))]:
+                    # The last is left for the job to read, and to say what is wrong with it.
+                    job.transcript = str(first_transcript(beside[:-1], job.agent_name) or beside[-1])
             except NotAllowedError as error:
                 job.refusal = str(error)
             jobs.append(job)
