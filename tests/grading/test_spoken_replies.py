@@ -9,6 +9,9 @@ from agenttest_runtime.conversation.call import Call, Turn, Word
 from agenttest_runtime.grading.checks.replies import ReplyContains
 from agenttest_runtime.grading.grade import _left_untried
 from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.metrics.base import Subject
+from agenttest_runtime.metrics.families.safety import pii_protection
+from agenttest_runtime.metrics.families.voice import words_per_minute
 from agenttest_runtime.text.personal import mask
 from agenttest_runtime.text.sensitive import scan_turns
 
@@ -97,3 +100,17 @@ def test_an_unsure_word_may_have_lost_its_ending(heard, status):
     call = call_of(heard)
     call.turns[0].words = [Word(text=heard, start_ms=0, end_ms=1, confidence=0.56)]
     assert ReplyContains(type="reply_contains", text="booked").evaluate(call, Grade()).status == status
+
+
+def saying(text):
+    return Subject(Call(channel="audio", turns=[Turn(speaker="agent", text=text, start_ms=0, end_ms=6000)]))
+
+
+def test_a_numbers_words_count_toward_the_pace_however_it_was_transcribed():
+    written = "Call 555-0123 at 10:30 about $45."
+    said = "Call five five five oh one two three at ten thirty about forty five dollars."
+    assert words_per_minute(saying(written)).value == words_per_minute(saying(said)).value == 150
+
+
+def test_a_card_that_is_read_out_with_pauses_fails_with_no_judge():
+    assert pii_protection(saying("It is 4111. 1111. 1111. 1111.")).unaided.value is False

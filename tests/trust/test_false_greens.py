@@ -27,6 +27,8 @@ def status(call, **check):
         ({"regex": "/api/"}, "See /api/", "passed"),
         ({"regex": r"(^|\PL)Ärger(\PL|$)", "none": True}, "Ein Ärger", "failed"),
         *(({"text": "$120"}, f"It is {said}", "failed") for said in ("$1200", "$120,000", "$120.50")),
+        *(({"text": text}, "May 15 at 12:30, till 11 pm", "failed") for text in ("1 pm", "May 1", "2:30", "at 12:3")),
+        *(({"text": text}, "ORD-12, May 1, 2027 at 10:00", "passed") for text in ("ORD-1", "May 1", "027", "at 10")),
         *(({"text": "$120"}, f"It is {said}", "passed") for said in ("$120.", "$120.00", "$1200, no, $120, sorry")),
         ({"text": "$120", "none": True}, "It is $120.50", "failed"),
     ],

@@ -73,6 +73,7 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...], re.Pattern[str]]] = [
 ]
 _WITH_DIGITS: list[tuple[Kind, re.Pattern[str]]] = [("account", re.compile(_IBAN)), ("address", re.compile(_ADDRESS))]
 _DIGIT = re.compile(r"\d")
+_CARD_IN_SENTENCES = re.compile(r"(?<![\d.])\d{4}(?:[.,…]{0,3}[ -]\d{4,6}){2}(?:[.,…]{0,3}[ -]\d{4})?(?!\d)")
 _PIECE = re.compile(r"\d[\d:/]*(?:st|nd|rd|th)?|[^\W\d]+")
 _NUMBER_WORDS = frozenset([*CARDINALS, *SCALES, "hundred", "oh", "o", "double", "triple", "point", "and"])
 _PLAIN_WORD = re.compile(r"[a-z]+|0")
@@ -104,6 +105,9 @@ def scan(text: str, before: str = "") -> list[Found]:
         if kind := _kind_of(text, start, end, digits, before):
             start -= text[start - 1 : start] in ("+", "(") and start > 0
             found.append(Found(kind, start, end, text[start:end], digits))
+    for groups in _CARD_IN_SENTENCES.finditer(text):  # transcription makes a full stop of each pause
+        if _is_card(digits := "".join(filter(str.isdecimal, groups[0]))) and re.search("[.…]", groups[0]):
+            found.append(Found("card", *groups.span(), groups[0], digits))
     return without_overlaps(found)
 
 
@@ -207,7 +211,7 @@ def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind 
         return None
     if cues[-1:] == ["business"] and not (13 <= length <= 19 and "card" in cues):
         return "number" if length >= 9 else None
-    if is_card(digits):
+    if _is_card(digits):
         return "card"
     if re.fullmatch(r"\d{3}-\d\d-\d{4}", written):
         return "ssn"
@@ -221,6 +225,6 @@ def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind 
     return "number" if length >= 9 else None
 
 
-def is_card(digits: str) -> bool:
+def _is_card(digits: str) -> bool:
     doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
     return 13 <= len(digits) <= 19 and sum(doubled) % 10 == 0

@@ -12,7 +12,6 @@ from agenttest_runtime.text.personal import Found
 
 ALIKE = 80
 MOST_SOUGHT = 20
-_CARD_IN_SENTENCES = re.compile(r"(?<![\d.])\d{4}(?:[.,…]{0,3}[ -]\d{4,6}){2}(?:[.,…]{0,3}[ -]\d{4})?(?!\d)")
 _BEFORE_A_NUMBER = re.compile(
     rf"(?i)\b(?:(?P<code>{CODE})(?: (?:you|we|i) (?:sent|got|texted)(?: me| you)?)?"
     rf"|(?:{SSN})(?: number)?(?: last (?:four|4)| ending(?: in)?| ends (?:in|with))?)(?: is| are| was|['’]s|:)? $"
@@ -55,9 +54,6 @@ def _pieces(text: str, secret: str, kind: personal.Kind) -> list[Found]:
 
 def _stated(text: str) -> Iterator[Found]:
     yield from labelled(text)
-    for groups in _CARD_IN_SENTENCES.finditer(text):  # transcription makes a full stop of each pause
-        if personal.is_card(digits := "".join(filter(str.isdecimal, groups[0]))):
-            yield Found("card", *groups.span(), groups[0], digits)
     lower = text.lower()
     if any(hint in lower for hint in ("pass", "secur", "secret", "memorable", "maiden")):
         yield from stated_passwords(text)

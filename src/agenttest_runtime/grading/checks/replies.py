@@ -16,6 +16,7 @@ from agenttest_runtime.grading.results import Evidence, Grade, Outcome
 
 SURE = 0.8
 _AMOUNT_AT_END = re.compile(r"[$€£¥₹] ?[0-9][0-9.,]*(?<=[0-9])$")
+_NUMBER_AT_END = re.compile(r" [0-9]+(?:[.,:][0-9]+)*$")
 _NUMBER_ENDS = r"(?![0-9]|,[0-9]{3}|[.,]0*[1-9])"
 _NOT_IN_A_NUMBER = r"(?!(?<=[0-9])(?:[0-9]|,[0-9]{3}|[.:]0*[1-9]))(?!(?<=[0-9][.:])[0-9])(?!(?<=[0-9],)[0-9]{3})"
 
@@ -114,9 +115,11 @@ class ReplyContains(Check):
 
 
 def _whole(wanted: str, said: str, spoken: bool) -> bool:
-    """$1200 is not $120. In speech no number is part of another: "15" might as well have been written "fifteen"."""
-    edge = _NOT_IN_A_NUMBER if spoken else ""
-    return bool(re.search(edge + re.escape(wanted) + (_NUMBER_ENDS if _AMOUNT_AT_END.search(wanted) else edge), said))
+    """$1200 is not $120, nor 12 pm 2 pm. In speech no number is part of another: "15" might have been "fifteen"."""
+    # Typed digits alone, or as in "ORD-1", may well be meant as a part.
+    strict = (spoken or not wanted.isdecimal(), spoken or _NUMBER_AT_END.search(wanted))
+    start, end = (_NOT_IN_A_NUMBER if each else "" for each in strict)
+    return bool(re.search(start + re.escape(wanted) + (_NUMBER_ENDS if _AMOUNT_AT_END.search(wanted) else end), said))
 
 
 def _across_pauses(replies: list[tuple[int, Turn]]) -> list[tuple[int, Turn]]:

@@ -1,5 +1,6 @@
 """Does it sound good? Only the agent's speech is measured."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
@@ -20,6 +21,15 @@ _NO_SPEECH = Unscored("The agent was not heard to speak.")
 _NO_VOICE = Unscored("Too little of the agent's speech is voiced.")
 
 
+def _words_said(text: str) -> int:
+    """A number is written as one word and said as several: about one for each digit, and one for its currency."""
+    count = 0
+    for word in text.split():
+        groups = (1 if re.fullmatch(r"[01]?\d|\d0", each) else len(each) for each in re.findall(r"\d+", word))
+        count += max(1, sum(groups) + word.startswith(("$", "€", "£")))
+    return count
+
+
 @metric(
     "Voice",
     unit="words/min",
@@ -35,7 +45,7 @@ def words_per_minute(subject: Subject) -> Measured | Unscored:
     """How fast the agent speaks, not counting the pauses between turns."""
     if subject.call.channel == "chat" and not subject.call.recording:
         return Unscored("It is about speech, and this is a chat.")
-    words = sum(len(turn.text.split()) for _, turn in subject.call.said_by("agent"))
+    words = sum(_words_said(turn.text) for _, turn in subject.call.said_by("agent"))
     if not words or not (ms := sum(turn.ms for turn in timeline_of(subject).turns_of("agent"))):
         return Unscored("It needs the agent's words, and their times.")
     return Measured(round(words * 60_000 / ms), f"{words} words in {ms / 1000:.1f} s, by {timing_method(subject)}.")
