@@ -33,7 +33,7 @@ def test_a_draft_has_the_script_the_results_in_order_and_the_checks_and_is_not_s
         "book": {"response": {"ok": True}},
     }
     assert draft.test["checks"] == [
-        {"type": "calls_tool", "tool": "find", "times": 3},
+        {"type": "calls_tool", "tool": "find", "times": 2},
         {"type": "calls_tool", "tool": "book", "arguments": {"slot": "Tuesday"}, "times": 1},
         {"type": "calls_tool", "tool": "end_call", "times": 1},
         {"type": "ends_with_disposition", "disposition": "booked"},
@@ -184,3 +184,12 @@ def test_an_attempt_at_a_test_keeps_that_tests_inputs(folder, sdk, models):
     models.script("agent", "OK")
     test = sdk.make_test_from_call(only_call(sdk).call_id, keep_personal_data=True).test
     assert (test["variables"], test["caller"]["number"]) == ({"plan": "gold"}, "+15555550123")
+
+
+def test_a_draft_passes_on_an_agent_that_had_to_retry(folder, sdk, models):
+    clinic(folder)
+    made = [tool("find"), tool("find", {"free": 1}), tool("book", None, "down"), tool("book", {"ok": True})]
+    draft = sdk.make_test_from_call(store(sdk, "caller: Book me in", *made, "agent: OK"), save=True)
+    assert draft.test["tools"]["find"] == {"responses": [None, {"free": 1}]}
+    models.script("agent", uses("find"), uses("find"), uses("book", slot="Tuesday"), "OK")
+    assert only_call(sdk).status == "passed"

@@ -111,3 +111,48 @@ def test_a_retried_pin_is_not_written_to_the_test(folder, sdk):
 def test_a_keyed_pin_is_replaced(presses):
     call, kinds = without_personal_data(call_of("agent: Enter your PIN.", *(KeyPress(keys=keys) for keys in presses)))
     assert (kinds, "".join(press.keys for press in call.keypad)) == ("pin", "9123#")
+
+
+@pytest.mark.parametrize(
+    ("said", "stored", "new_said", "new_stored"),
+    [
+        (
+            "IBAN GB82 WEST 1234 5698 7654 32",
+            {"iban": "GB82WEST12345698765432"},
+            "IBAN GB90 WEST 0000 0000 0001 23",
+            {"iban": "GB90WEST00000000000123"},
+        ),
+        ("Hi", {"passport_number": "X1234567"}, "Hi", {"passport_number": "X9000123"}),
+        ("Hi", '{"last_name": "Vance"}', "Hi", '{"last_name": "Avery"}'),
+        (
+            "Hi",
+            {"name": {"first": "Nora"}, "tel": "4155552671"},
+            "Hi",
+            {"name": {"first": "Avery"}, "tel": "2025550100"},
+        ),
+        ("born 21.03.1985", {"dob": "1985-03-21"}, "born 13.01.1985", {"dob": "1985-01-13"}),
+        ("born 9/3/84", {"dob": "1984-03-09"}, "born 13/01/84", {"dob": "1984-01-13"}),
+        ("my phone is 555-2671", {"phone": "+14155552671"}, "my phone is 555-0100", {"phone": "+14155550100"}),
+        ("PIN 2027. Pay $2027 on 2027-03-21", {"amount": 2027}, "PIN 9123. Pay $2027 on 2027-03-21", {"amount": 2027}),
+        ("a@mail.test", {"url": "/?to=a%40mail.test"}, "person1@example.org", {"url": "/?to=person1%40example.org"}),
+        ("My name is Mark Lee", {"text": "Hello Mark"}, "My name is Avery Ellison", {"text": "Hello Avery"}),
+    ],
+)
+def test_values_as_tools_hold_them(said, stored, new_said, new_stored):
+    call, _ = without_personal_data(call_of(f"caller: {said}", tool("find", stored)))
+    assert (call.turns[0].text, call.tool_calls[0].result) == (new_said, new_stored)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "new"),
+    [
+        ("Nora Vance", "OK", "Avery Ellison"),
+        ("it's nora vance", "Thanks, Nora.", "it's avery ellison"),
+        ("I'm Nora.", "Hi Nora", "I'm Avery."),
+        ("billing question", "I can help with billing.", "billing question"),
+        ("my name is misspelled", "Thank you.", "my name is misspelled"),
+    ],
+)
+def test_a_name_that_was_asked_for(answer, reply, new):
+    call, _ = without_personal_data(call_of("agent: What is your name?", f"caller: {answer}", f"agent: {reply}"))
+    assert call.turns[1].text == new and "Nora" not in call.turns[2].text

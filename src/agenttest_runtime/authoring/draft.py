@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from agenttest_runtime.authoring.target import Json, Target, literal
@@ -157,7 +157,9 @@ def _stubs(by_tool: dict[str, list[ToolCall]], notes: list[str]) -> Json:
     for name, calls in by_tool.items():
         if errors := [each.error for each in calls if each.error is not None]:
             notes.append(f'{name} failed with "{shorten(errors[0], 80)}". To test that, give its stub an `error`.')
-        results = [each.result for each in calls if each.error is None and each.result is not None]
+        results = [each.result for each in calls if each.error is None]
+        while results and results[-1] is None:  # an earlier one holds its place
+            results.pop()
         while len(results) > 1 and as_text(results[-1]) == as_text(results[-2]):  # the last response repeats anyway
             results.pop()
         if (size := len(as_text(results))) > room or TOO_LARGE in results:
@@ -178,8 +180,12 @@ def _calls_tool(name: str, calls: list[ToolCall], said: str, counted: bool) -> J
         and 3 <= len(text := str(value)) <= 80
         and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", said)
     }
+    # No stub fails, so the agent will have no cause to try again.
+    retries = sum(first.error is not None and first.arguments == then.arguments for first, then in pairwise(calls))
     check: Json = {"type": "calls_tool", "tool": name}
-    return check | ({"arguments": arguments} if arguments else {}) | ({"times": len(calls)} if counted else {})
+    return (
+        check | ({"arguments": arguments} if arguments else {}) | ({"times": len(calls) - retries} if counted else {})
+    )
 
 
 def _endings(call: Call) -> Iterator[Json]:

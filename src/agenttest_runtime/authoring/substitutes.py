@@ -1,12 +1,13 @@
 """Made-up values for personal ones, and finding the personal ones again in any text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cached_property
 from itertools import count, islice
 
-from agenttest_runtime.text.personal import Kind, digit_runs, scan
+from agenttest_runtime.text.personal import Kind, digit_runs, is_amount, scan
 from agenttest_runtime.text.spoken import tokens
 from agenttest_runtime.text.words import MONTHS
 
@@ -16,14 +17,15 @@ PHRASES_SOUGHT = 500
 
 _NAMES = "Avery Ellison Rowan Whitlock Quinn Marlowe Emery Ashdown Harper Lindqvist Remy Okafor".split()  # noqa: SIM905
 _ALSO_WORDS = {*MONTHS, "will", "mark", "bill", "can", "do", "he", "so", "an", "grant", "hope", "the", "no", "new"}
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}(?:@|%40)[\w-]+(?:\.[\w-]+)+")
 _DIGITS = re.compile(r"(?<![^\W_])\d(?:[ ().-]{0,2}\d)*")
 _WORD = re.compile(r"(?<![\w@])[^\W\d_]+(?![\w@])")
 _MONTH = rf"(?:{'|'.join(name[:3] for name in MONTHS)})[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
-_DATE = re.compile(
-    rf"\b(?:\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{4}}|(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH}),? \d{{4}})(?!\d)", re.I
-)
+_IN_DIGITS = re.compile(r"(\d{4}|\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d?)")
+_DATE = re.compile(rf"\b(?:{_IN_DIGITS.pattern}|(?:{_MONTH} {_DAY}|{_DAY} (?:of )?{_MONTH}),? \d{{4}})(?!\d)", re.I)
+_QUANTITY = re.compile(r"\b(?:\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}|\d{1,3}(?:,\d{3})*\.\d\d(?![.\d]\d))(?!\d|[ .-]\d)")
+_BEFORE_A_NAME = re.compile(r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you|i['’]?m|i am|it['’]?s|name is|this is),? $")
 
 
 class Substitutes:
@@ -34,7 +36,9 @@ class Substitutes:
         self._emails: dict[str, str] = {}
         self._numbers: dict[str, str] = {}
         self._names: dict[str, str] = {}
-        self._births: dict[tuple[str, ...], date] = {}
+        self._phones: defaultdict[str, list[str]] = defaultdict(list)  # by their last seven digits
+        self._births: dict[tuple[int, ...], date] = {}
+        self._months: dict[tuple[int, ...], int] = {}  # where a form of the date leaves no doubt
         self._phrases: dict[str, str] = {}
 
     def learn(self, kind: Kind, text: str) -> None:
@@ -55,9 +59,9 @@ class Substitutes:
                 if len(word) > 1 and word not in ("mr", "mrs", "ms", "dr"):
                     self._names.setdefault(word, _name_unlike(word, len(self._names)))
         elif kind == "date_of_birth":
-            if len(key := _date_key(text)) < 2 or not (_year(key) or text.count("/") == 2):
+            if not (parts := _date_parts(text)):
                 return  # "on May 20th", said after a question that also asked for a date of birth
-            self._learn_birth(text)
+            self._learn_birth(text, parts)
         elif kind == "address" or lettered or (kind in ("password", "token") and text != digits):
             if len(text) < 3 or (kind == "address" and " " not in text):
                 return
@@ -66,16 +70,22 @@ class Substitutes:
             self._phrases.setdefault(
                 street.lower(), f"{number} Example Street" if kind == "address" else f"secret{number}"
             )
-        elif len(digits) >= (7 if kind == "phone" else 3):
-            digits = digits[-10:] if kind == "phone" else digits  # the same with and without a country code
+        elif kind == "phone":
+            if len(digits) < 7:
+                return
+            self._learn_phone(digits[-10:].removeprefix("0") if len(digits) > 7 else digits)
+        elif len(digits) >= 3:
             if digits not in self._numbers:
                 self._numbers[digits] = _number_like(digits, kind, len(self._numbers))
+            if any(map(str.isalpha, text)):  # an IBAN or a passport's number, with or without its spaces
+                for form in (text, text.replace(" ", "")):
+                    self._phrases.setdefault(form.lower(), _with_digits(form, self._numbers[digits]))
         else:
             return
         self.kinds.add(kind)
 
     def replace(self, text: str) -> str:
-        spans = [*self._in_patterns(text), *self._in_numbers(text), *self._in_names(text)]
+        spans = [*self._in_patterns(text), *_outside_quantities(text, [*self._in_numbers(text)]), *self._in_names(text)]
         parts, at = [], 0
         for start, end, made_up in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= at:
@@ -83,15 +93,38 @@ class Substitutes:
                 at = end
         return self._phrases.get(text.lower()) or "".join([*parts, text[at:]])
 
-    def _learn_birth(self, text: str) -> None:
-        """The year is kept, since an agent may have rules about age."""
-        text = written[0] if (written := _DATE.match(text)) else text
-        key = _date_key(text)
-        year = _year(key) or 1990
-        days = (date(year, 1, 13) + timedelta(31 * (n % 11) + n // 11 % 9) for n in count(len(self._births)))
-        born = self._births.setdefault(key, next(day for day in days if _date_key(day.isoformat()) != key))
-        if not written:
-            self._phrases[text.lower()] = _date_like(text, born)
+    def _learn_phone(self, digits: str) -> None:
+        """With and without a country's or an area's code it is the same number, and its stand-ins end alike."""
+        if digits in self._numbers:
+            return
+        similar = self._phones[digits[-7:]]
+        if same := next((each for each in similar if each.endswith(digits) or digits.endswith(each)), None):
+            self._numbers[digits] = (digits[: -len(same)] + self._numbers[same])[-len(digits) :]
+        else:
+            self._numbers[digits] = _number_like(digits, "phone", len(self._numbers))
+        similar.append(digits)
+
+    def _learn_birth(self, text: str, parts: tuple[int, int, int]) -> None:
+        key = _date_key(parts)
+        days = (date(1990, 1, 13) + timedelta(31 * (n % 11) + n // 11 % 9) for n in count(len(self._births)))
+        self._births.setdefault(key, next(day for day in days if (day.month, day.day) != key[1:]))
+        if not ((in_digits := _IN_DIGITS.match(text)) and len(in_digits[1]) < 4):
+            self._months[key] = parts[1]
+        if not _DATE.match(text):
+            self._phrases[text.lower()] = self._birth_like(text) or ""
+
+    def _birth_like(self, text: str) -> str | None:
+        """In the same form and order. The year is kept, since an agent may have rules about age."""
+        if not (parts := _date_parts(text)) or not (born := self._births.get(key := _date_key(parts))):
+            return None
+        if not (in_digits := _IN_DIGITS.match(text)):
+            return f"{MONTHS[born.month - 1].title()} {born.day}, {parts[0]}"
+        first, mark, _, last = in_digits.groups()
+        month, day = f"{born:%m}", f"{born:%d}"
+        if len(first) == 4:
+            return mark.join([first, month, day])
+        day_first = parts[1] != self._months[key] if key in self._months else parts[1] > 12 or mark == "."
+        return mark.join([day, month, last] if day_first else [month, day, last])
 
     @cached_property
     def _any_phrase(self) -> re.Pattern[str]:
@@ -101,11 +134,11 @@ class Substitutes:
     def _in_patterns(self, text: str) -> Iterator[Span]:
         for pattern, known in ((_EMAIL, self._emails), (self._any_phrase, self._phrases)):
             for match in pattern.finditer(text):
-                if made_up := known.get(match[0].lower()):
-                    yield *match.span(), made_up
+                if made_up := known.get(match[0].lower()) or known.get(match[0].lower().replace("%40", "@")):
+                    yield *match.span(), made_up.replace("@", "%40") if "%40" in match[0] else made_up
         for match in _DATE.finditer(text) if self._births else ():
-            if born := self._births.get(_date_key(match[0])):
-                yield *match.span(), _date_like(match[0], born)
+            if made_up := self._birth_like(match[0]):
+                yield *match.span(), made_up
 
     def _in_numbers(self, text: str) -> Iterator[Span]:
         if not self._numbers:
@@ -113,24 +146,27 @@ class Substitutes:
         # Whole runs of digits, then their groups: a known number may stand right beside another.
         for match in [*_DIGITS.finditer(text), *re.finditer(r"(?<![^\W_])\d+", text)]:
             if made_up := self._number_for("".join(filter(str.isdecimal, match[0]))):
-                digits = iter(made_up)
-                yield *match.span(), "".join(next(digits) if mark.isdecimal() else mark for mark in match[0])
+                yield *match.span(), _with_digits(match[0], made_up)
         for start, end, said in digit_runs(text) if " " in text else ():
             if made_up := self._number_for(said):
                 yield start, end, made_up
 
     def _number_for(self, digits: str) -> str | None:
-        if 10 < len(digits) <= 14 and digits not in self._numbers and digits[-10:] in self._numbers:
-            return digits[:-10] + self._numbers[digits[-10:]]
-        return self._numbers.get(digits)
+        if digits in self._numbers or len(digits) > 14:
+            return self._numbers.get(digits)
+        endings = [digits[-10:], *self._phones.get(digits[-7:], ())]
+        ending = next((each for each in endings if each in self._numbers and digits.endswith(each)), "")
+        return digits[: -len(ending)] + self._numbers[ending] if ending else None
 
     def _in_names(self, text: str) -> Iterator[Span]:
-        """A name that may be an ordinary word is replaced only beside another name, or on its own."""
+        """A name that may be an ordinary word is replaced only beside another, in a greeting, or on its own."""
         found = [match for match in _WORD.finditer(text) if match[0].lower() in self._names] if self._names else []
         edges = {match.end() + 1 for match in found}, {match.start() - 1 for match in found}
         for match in found:
             word = match[0]
             sure = match.start() in edges[0] or match.end() in edges[1] or word == text.strip(" .!")
+            greeted = _BEFORE_A_NAME.search(text[max(0, match.start() - 12) : match.start()])
+            sure = sure or bool(greeted and (word[0].isupper() or word not in _ALSO_WORDS))
             if sure or (word[0].isupper() and word.lower() not in _ALSO_WORDS):
                 made_up = self._names[word.lower()]
                 yield (
@@ -162,15 +198,28 @@ def _number_like(digits: str, kind: Kind, serial: int) -> str:
     return made_up
 
 
-def _date_key(text: str) -> tuple[str, ...]:
-    return tuple(sorted({token.text for token in tokens(text)} - {"the", "of"}))
+def _with_digits(text: str, digits: str) -> str:
+    each = iter(digits)
+    return "".join(next(each) if mark.isdecimal() else mark for mark in text)
 
 
-def _year(key: tuple[str, ...]) -> int | None:
-    return next((int(part) for part in key if re.fullmatch(r"(19|20)\d\d", part)), None)
+def _outside_quantities(text: str, spans: list[Span]) -> list[Span]:
+    """A price or a date may happen to have the digits of a PIN."""
+    inside = {at for match in _QUANTITY.finditer(text) for at in range(*match.span())} if spans else set()
+    return [span for span in spans if len(span[2]) > 8 or not (span[0] in inside or is_amount(text, *span[:2]))]
 
 
-def _date_like(text: str, born: date) -> str:
-    if "/" in text:
-        return f"{born:%m/%d/%Y}"
-    return born.isoformat() if text[:4].isdecimal() else f"{MONTHS[born.month - 1].title()} {born.day}, {born.year}"
+def _date_parts(text: str) -> tuple[int, int, int] | None:
+    """The year, month and day. Of 03/09/1984 the last two are as written, since it may be either."""
+    if in_digits := _IN_DIGITS.match(text):
+        first, middle, last = map(int, in_digits.group(1, 3, 4))
+        return (first, middle, last) if len(in_digits[1]) == 4 else (last, first, middle)
+    words = [token.text for token in tokens(text[:100])]
+    month = next((at for at, name in enumerate(MONTHS, 1) for word in words if word[:3] == name[:3]), None)
+    year = next((int(word) for word in words if re.fullmatch(r"(19|20)\d\d", word)), None)
+    day = next((int(word) for word in words if re.fullmatch(r"\d\d?", word)), 0)
+    return (year, month, day) if year and month else None
+
+
+def _date_key(parts: tuple[int, int, int]) -> tuple[int, ...]:
+    return parts[0] % 100, *sorted(parts[1:])

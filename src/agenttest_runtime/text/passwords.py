@@ -62,6 +62,20 @@ def stated_passwords(text: str) -> Iterator[Found]:
             yield from _phrase_at(text, stated.end())
 
 
+def plain_words_at(text: str, start: int) -> str:
+    """Up to three words that are given as an answer, such as a name, and are no sentence or stock reply."""
+    lead_in = _LEAD_IN.match(text, start)
+    clause = _CLAUSE.match(text, lead_in.end() if lead_in else start)
+    words = clause[0].split() if clause else []
+    plain = len(words) <= 3 and all(re.fullmatch(r"[^\W\d_]+(?:['’-][^\W\d_]+)*", word) for word in words)
+    return " ".join(words) if plain and not any(is_reply(w) or _GRAMMAR.search(w) for w in words) else ""
+
+
+def is_reply(word: str) -> bool:
+    """A word that is said about a password, such as "incorrect"."""
+    return bool(_REPLIES.fullmatch(word))
+
+
 def _phrase_at(text: str, start: int) -> list[Found]:
     """A password of plain words, or one that is spelt out."""
     if quoted := _QUOTED.match(text, start):
@@ -71,7 +85,7 @@ def _phrase_at(text: str, start: int) -> list[Found]:
         return []
     words = clause[0].split()
     spelt = len(words) > 3 and sum(len(word) == 1 for word in words) * 2 > len(words)
-    ordinary = len(words) > 6 or _GRAMMAR.search(clause[0]) or all(map(_REPLIES.fullmatch, words))
+    ordinary = len(words) > 6 or _GRAMMAR.search(clause[0]) or all(map(is_reply, words))
     return [_found(text, *clause.span())] if spelt or not (ordinary or any(map(_is_mixed, words))) else []
 
 

@@ -45,6 +45,9 @@ _CUES = re.compile(
     )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
+_PAID_WITH = re.compile(
+    r"(?i)\b(?:paid|pay|payment|charged?|billed|refund(?:ed)?)\b[^.!?]{0,30}\b(?:with|to|on|using) $"
+)
 _LENGTHS: dict[str, tuple[Kind, int, int]] = {
     "ssn": ("ssn", 7, 12),
     "pin": ("pin", 3, 8),
@@ -209,11 +212,16 @@ def _kind_of(text: str, start: int, end: int, digits: str, before: str) -> Kind 
     cues = [match.lastgroup or "" for match in _CUES.finditer(_lead_up(text, start, before))]
     if cues[-1:] == ["partial"] and length <= 4:
         return None
-    if cues[-1:] == ["business"] and not (13 <= length <= 19 and "card" in cues):
+    is_ssn = re.fullmatch(r"\d{3}-\d\d-\d{4}", written)
+    # "Your order was paid with 4539 1488 0343 6467" gives no order's number.
+    paid = _is_card(digits) and _PAID_WITH.search(text[max(0, start - _REACH) : start])
+    if cues[-1:] == ["business"] and not (
+        paid or (13 <= length <= 19 and "card" in cues) or (is_ssn and "ssn" in cues)
+    ):
         return "number" if length >= 9 else None
     if _is_card(digits):
         return "card"
-    if re.fullmatch(r"\d{3}-\d\d-\d{4}", written):
+    if is_ssn:
         return "ssn"
     if text[max(0, start - 1) : start] == "+" or re.fullmatch(r"(?:1[ .-])?\d{3}(?:\) ?|[.-])\d{3}[.-]\d{4}", written):
         return "phone" if length >= 7 else None

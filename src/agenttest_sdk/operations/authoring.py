@@ -76,6 +76,8 @@ class AuthoringOperations(RunOperations):
         reply = TestDraft(agent=agent, test=runtime.secrets.mask_json(draft.test), notes=draft.notes)
         if save:
             test = validate(Test, reply.test, "test").before_saving(workspace, agent, "", surface().assistant)
+            if id and workspace.path(Test, agent, id).exists():
+                raise DefinitionError(f"The test {id} already exists. Use another id, or delete that test first.")
             if id:
                 await asyncio.to_thread(workspace.write, test, agent, id)
             reply.id = id or await asyncio.to_thread(save_new, workspace, agent, test)
