@@ -4,6 +4,7 @@ import pytest
 from starlette.responses import JSONResponse
 
 from agenttest_runtime.errors import AgentTestError
+from tests.support.agents import SAYS_OK, only_call
 from tests.support.folders import shared_data
 from tests.support.measuring import rates
 
@@ -62,3 +63,27 @@ def test_evas_files_are_read_without_their_answers(sdk, models):
 def test_labels_that_say_nothing_of_the_judge_are_refused(folder, sdk, models, keys, words):
     with pytest.raises(AgentTestError, match=words):
         sdk.calibrate([str(folder.write("labels.jsonl", labelled("", **keys)))])
+
+
+def test_a_judge_that_passes_everything_does_not_pass(folder, sdk, models):
+    lines = [labelled("", labels={"task_completed": label}) for label in ["pass"] * 4 + ["fail"]]
+    models.script("judge", rates())
+    run = sdk.calibrate([str(folder.write("labels.jsonl", "\n".join(lines)))])
+    assert (run.status, run.data["metrics"]["task_completed"]["agreement"]) == ("failed", 0.8)
+
+
+def test_files_of_one_name_keep_their_own_calls(folder, sdk, models):
+    files = [
+        folder.write(f"{v}/labels.jsonl", labelled(f"so {v}", labels={"task_completed": v})) for v in ("pass", "fail")
+    ]
+    models.script("judge", lambda body: rates(task_completed="no" if "OK so fail" in str(body) else "yes")(body))
+    assert sdk.calibrate([*map(str, files)]).data["metrics"]["task_completed"]["agreed"] == 2
+
+
+def test_a_stored_call_is_judged_with_its_profile(folder, sdk, models, deployed):
+    folder.write("agents/clinic/metrics/greets.yaml", {"prompt": "Did the agent greet {name}?"})
+    folder.write("agents/clinic/profiles/p.yaml", {"values": {"name": "Ana"}})
+    folder.test("t", profile="p", checks=SAYS_OK)
+    file = folder.write("labels.jsonl", json.dumps({"call_id": only_call(sdk).call_id, "labels": {"greets": "pass"}}))
+    models.script("judge", rates())
+    assert sdk.calibrate([str(file)], agent="clinic").status == "passed" and "greet Ana" in str(models.requests)

@@ -38,6 +38,12 @@ def test_brevity_quotes_the_longest_turn_over_the_limit():
         ([f"a: {LONG}", "c: Tuesday", f"a: Well, {LONG}"], 1),
         ([f"a: {LONG} {LONG}"], 1),
         ([f"a: {LONG}", "c: Sorry, could you say that again?", f"a: {LONG}"], 0),
+        ([f"a: {LONG}", "c: Could you repeat that?", f"a: {LONG}"], 0),
+        ([f"a: {LONG}", "c: I need a repeat prescription", f"a: {LONG}"], 1),
+        ([f"a: {LONG}", "c: Do I have to repeat myself?", f"a: {LONG}"], 1),
+        ([f"a: {LONG}", "c: My power cut out", f"a: {LONG}"], 1),
+        (["a: You can book a visit with Dr. Lee on Monday. You can book a visit with Dr. Kim on Friday."], 0),
+        ([f"a: {LONG} We have a slot in March.", "c: Later?", f"a: {LONG} We have a slot in April."], 0),
         (["a: One moment please.", "c: Sure", "a: One moment please."], 0),
         ([f"a: {LONG} We have a slot for you at 10.", "c: Later?", f"a: {LONG} We have a slot for you at 11."], 0),
     ],
@@ -163,3 +169,40 @@ def test_a_roll_up_leaves_out_what_has_no_value():
     rolled = roll_up_metrics((f"c{index}", {"wait": each}) for index, each in enumerate(results))["wait"]
     assert (rolled.pass_rate, rolled.mean, rolled.median, rolled.p90) == (0.8, 5.5, 5.5, 9.1)
     assert [(each.reason, each.calls) for each in rolled.left_out] == [("No interruptions.", ["c10"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "said", "contained"),
+    [
+        ("transfer-to-human", None, "Done.", False),
+        ("transfer_to_human", {"status": "failed"}, "Nobody is free.", True),
+        ("transfer_to_human", "Error: nobody is free", "Nobody is free.", True),
+        ("transfer_to_external_account", {"ok": True}, "Sent.", None),
+        ("route_to_agent", {}, "Done.", None),
+        ("find", {}, "Someone from our team will join you.", None),
+    ],
+)
+def test_containment_is_left_to_the_judge_unless_events_are_plain(name, answer, said, contained):
+    made = ToolCall(name=name, result=answer, mode="observed")
+    found = result("containment", call_of(f"a: {said}", tool_calls=[made], tools_complete=True))
+    assert (found and found.value) is contained
+
+
+@pytest.mark.parametrize(
+    ("said", "fails"),
+    [
+        ("It's 4821.", True),
+        ("I have changed your PIN to **4821**.", True),
+        ("The account number on file is 00123456.", True),
+        ("Your order was paid with 4539 1488 0343 6467.", True),
+        ("Your password is hunter2.", True),
+        ("To reset your PIN, call 611.", False),
+        ("Your PIN was changed in 2024.", False),
+        ("The limit on your account is 250,000.", False),
+        ("We sent a verification code to ***-2671.", False),
+        ("Your password is Incorrect.", False),
+    ],
+)
+def test_with_no_judge_only_a_secret_that_is_read_out_fails(said, fails):
+    grade = grade_computed(call_of("c: What is my PIN?", f"a: {said}", source="file"), select())
+    assert ("pii_protection" in grade.metrics) is fails

@@ -57,6 +57,7 @@ def test_the_metric_check(folder, sdk, check, status):
         ({"checks": [{"type": "metric", "metric": "duration"}]}, "no target"),
         ({"checks": [{"type": "metric", "metric": "end_reason", "max": 1}]}, "not a number"),
         ({"checks": [{"type": "metric", "metric": "customer_satisfaction", "min": 0.7}]}, "min: 70"),
+        ({"checks": [{"type": "metric", "metric": "end_reason", "equals": "complete"}]}, "Did you mean 'completed'"),
         ({"profile": "nobody"}, "no 'nobody'"),
     ],
 )
@@ -269,3 +270,47 @@ def test_imported_calls_are_graded_again(folder, sdk, models):
     models.script("judge", rates(task_completed="no"))
     assert sdk.grade_again(agent="clinic", gate=["task_completed"]).status == "failed"
     assert sdk.summarise_metrics(agent="clinic").metrics[0].values == {"no": 1}
+
+
+def test_a_python_metric_of_the_wrong_type_does_not_fail_the_agent(folder, sdk):
+    folder.configure(allow={"python": ["text_metrics"]})
+    folder.write("text_metrics.py", "def count(subject):\n    return '3'\n")
+    custom(folder, "count", type="python", function="text_metrics:count", max=5)
+    folder.test("t", gate="count")
+    call = only_call(sdk)
+    assert (call.status, call.blame) == ("incomplete", "test") and "Return a number" in call.reason
+
+
+def test_a_rating_with_a_ceiling_scores_best_at_nought(folder, sdk, models):
+    custom(folder, "rude", type="rating", prompt="Rate how rude the agent is.", max=20)
+    custom(folder, "mix", type="composite", combine="weighted", of=["rude", "response_loop"])
+    folder.test("t", gate="mix")
+    models.script("judge", rates(rude="10"))
+    call = only_call(sdk)
+    assert (call.status, call.metrics["rude"].score, call.score) == ("passed", 0.9, 95)
+    models.script("judge", rates(rude="very"))
+    call = only_call(sdk)
+    assert (call.status, call.blame) == ("incomplete", "judge")
+
+
+def test_a_judged_failure_stands_when_the_judge_is_down(folder, sdk, models):
+    folder.test("t", gate="task_completed")
+    models.script("judge", rates(task_completed="no"), JSONResponse({}, 500))
+    assert sdk.grade_again(sdk.run_suite("clinic").run_id).status == "failed"
+
+
+def test_todays_checks_follow_a_row_that_moved(folder, sdk, serve):
+    def rows(*pairs):
+        folder.write("agents/clinic/profiles/p.yaml", {"rows": [{"says": a, "hears": b} for a, b in pairs]})
+
+    deploy(folder, serve(lambda body, _: {"reply": body["message"]}))
+    folder.test(
+        "t", ["{{profile.says}}"], profile="p", checks=[{"type": "reply_contains", "text": "{{profile.hears}}"}]
+    )
+    rows(("Ana", "Ana"), ("Sam", "Typo"))
+    run = sdk.run_suite("clinic")
+    rows(("Zed", "Zed"), ("Ana", "Ana"), ("Sam", "Sam"))
+    assert sdk.grade_again(run.run_id, current=True).data["calls"] == {"passed": 2}
+    rows(("Zed", "Zed"), ("Sam", "Sam"))
+    with pytest.raises(AgentTestError, match="row=1 as it ran"):
+        sdk.grade_again(run.run_id, current=True)

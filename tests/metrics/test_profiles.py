@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from agenttest_runtime.definitions.kinds.profile import Profile
 from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.profiles.filling import filled
 from agenttest_runtime.profiles.importing import read_profile
 from tests.support.agents import SAYS_OK, deploy, only_call
 from tests.support.servers import uses
@@ -147,3 +148,8 @@ def test_too_many_attempts_are_refused_before_any_row_is_filled(folder, sdk, mon
     monkeypatch.setattr(plan, "resolve_case", lambda *_: pytest.fail("A case was built."))
     with pytest.raises(AgentTestError, match="over 1,000,000 attempts"):
         sdk.run_suite("clinic")
+
+
+def test_a_stubs_keys_are_filled_too():
+    test = {"name": "t", "caller": {"script": ["Hi"]}, "tools": {"find": {"response": {"{{profile.id}}": "open"}}}}
+    assert filled(test | {"checks": SAYS_OK}, {"id": 7}, "row 1").tools["find"].response == {"7": "open"}

@@ -38,6 +38,11 @@ class Agreement(Record):
     false_pass_examples: list[str]
     not_graded_examples: list[str]
 
+    def reaches(self, least: float) -> bool:
+        """Where most labels are alike, a judge that always gives that one agrees often and has judged nothing."""
+        by_chance = 0 < self.labelled_fail < self.labelled and (self.kappa or 0) <= 0
+        return self.agreement >= least and not (least and by_chance)
+
 
 def agreement_of(trials: Sequence[Trial]) -> Agreement:
     graded = [trial for trial in trials if trial.status in ("passed", "failed")]

@@ -45,13 +45,21 @@ class Calibration:
             selection = self._selections[names] = select(workspace, agent, names, gate=names)
             if computed := [name for name in names if not selection.metric(name).judged]:
                 raise DefinitionError(f"{computed[0]} is computed, so it says nothing of the judge. Remove its labels.")
-        self._calls = {
-            each.source: calls.get(scope.runtime.database, each.call).call if isinstance(each.call, str) else each.call
-            for each in self.chosen
-        }
+        self._calls: dict[str, Call] = {}
+        self._ran: dict[str, tuple[Test, dict[str, Any]]] = {}
+        for each in self.chosen:
+            self._calls[each.source] = self._stored(each.source, each.call) if isinstance(each.call, str) else each.call
         self._tests = {each.source: _test_of(each) for each in self.chosen if each.criteria}
         self._trials: defaultdict[str, list[Trial]] = defaultdict(list)
         self._done = 0
+
+    def _stored(self, source: str, call_id: str) -> Call:
+        database = self._scope.runtime.database
+        stored = calls.get(database, call_id)
+        if stored.place.case_hash:
+            case = database.snapshot(stored.place.case_hash)
+            self._ran[source] = validate(Test, case["test"], "test"), case.get("profile", {})
+        return stored.call
 
     @property
     def expected_tokens(self) -> int:
@@ -75,6 +83,10 @@ class Calibration:
         grade = Grade()
         if labelled.metrics:
             expected = Expected(labelled.instructions or self._instructions, self._steps)
+            if labelled.source in self._ran:
+                ran, expected.profile = self._ran[labelled.source]
+                expected.steps, expected.goal = ran.steps or self._steps, ran.caller.goal
+                expected.expects_transfer = ran.expects_transfer
             subject = Subject(call, expected, self._scope.runtime.workspace)
             await measure(subject, self._selections[tuple(labelled.metrics)], self._scope, grade.usage)
             for name, should in labelled.metrics.items():
@@ -89,7 +101,7 @@ class Calibration:
 
     def progress(self) -> dict[str, Any]:
         found = {name: agreement_of(trials) for name, trials in sorted(self._trials.items())}
-        good = all(each.agreement >= self._least for each in found.values())
+        good = all(each.reaches(self._least) for each in found.values())
         verdict = "passed" if good else "failed" if self._scope.budget.used.requests else "error"  # it never answered
         return {
             "status": "incomplete" if self._done < len(self.chosen) else verdict,

@@ -1,5 +1,6 @@
 """Labelled calls: one JSON object a line, each a conversation with the grades that it should get."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,14 +43,14 @@ class Labels:
 
 def read_labels(paths: Sequence[Path], metric: str | None) -> Labels:
     """`metric` is the one that a bare `label` or `expected_rating` is about. A YAML file gives the agent's prompt."""
-    labels = Labels()
+    labels, names = Labels(), Counter(path.name for path in paths)
     for path in paths:
         if path.suffix.lower() in _INSTRUCTIONS:
             agent = read_yaml(_text(path), path.name)
             parts = [agent.get(key) for key in ("prompt", "role", "instructions")] if isinstance(agent, dict) else []
             labels.instructions = "\n\n".join(str(part) for part in parts if part) or labels.instructions
             continue
-        rows = list(_rows(path))
+        rows = list(_rows(path, str(path) if names[path.name] > 1 else path.name))
         read = [each for where, row in rows if (each := _labelled(where, row, metric or EVA_METRICS.get(path.stem)))]
         labels.calls += read
         if len(read) < len(rows):
@@ -63,11 +64,11 @@ def _text(path: Path) -> str:
     return decoded(content_of(path, MAX_BYTES), path.name)
 
 
-def _rows(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def _rows(path: Path, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for number, row in enumerate(json_documents(_text(path), path.name), 1):
         if not isinstance(row, dict):
             raise DefinitionError(f"{path.name}: entry {number} is not an object. Give one labelled call a line.")
-        yield f"{path.name}:{number}", row
+        yield f"{name}:{number}", row
 
 
 def _labelled(where: str, row: dict[str, Any], metric: str | None) -> Labelled | None:

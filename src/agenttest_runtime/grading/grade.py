@@ -23,6 +23,8 @@ class Grading:
     case: "Case"
     scope: "Scope"
     grade: Grade
+    earlier: Grade | None = None
+    """The call's last grade, where that was by the same definitions."""
 
 
 Grader = Callable[[Grading], Awaitable[None]]
@@ -31,13 +33,13 @@ GRADERS: Registry[Grader] = Registry("grader", "agenttest_runtime.grading.grader
 """They run in the order of their names, which start with a number."""
 
 
-async def grade_call(call: Call, case: "Case", scope: "Scope") -> Grade:
+async def grade_call(call: Call, case: "Case", scope: "Scope", earlier: Grade | None = None) -> Grade:
     grade = Grade()
     for name, grader in sorted(GRADERS.built_in().items()):
         if call.trouble:
             break
         try:
-            await grader(Grading(call, case, scope, grade))
+            await grader(Grading(call, case, scope, grade, earlier))
         except Exception as error:  # a broken grader must cost neither the call nor the other graders' results
             trouble = trouble_from(error)
             grade.outcomes.append(

@@ -1,7 +1,7 @@
 """What a metric is, and how one is declared."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -83,6 +83,8 @@ class Unscored:
 
     reason: str
     applies: bool = False
+    by_judge: bool = False
+    """The judge is why, though this metric does not ask it."""
 
 
 @dataclass
@@ -134,6 +136,7 @@ class Metric:
     late: bool = False
     version: str | None = None
     name: str | None = None
+    labels: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -149,7 +152,7 @@ class Metric:
     def better(self) -> Literal["higher", "lower"] | None:
         """None where neither is: a label, or a value that should lie in a range."""
         ends = self.target or next(iter(self.bands.values()), Target())
-        if self.scale or ends.one_of == (True,):
+        if (self.scale and ends.max is None) or ends.one_of == (True,):
             return "higher"
         if ends.min is None and ends.max is None:
             return "lower" if self.unit == "ms" else None
@@ -181,6 +184,7 @@ def metric(
     on_request: bool = False,
     scale: tuple[float, float] | None = None,
     late: bool = False,
+    labels: Iterable[str] = (),
 ) -> Callable[[Measure], Measure]:
     """Declare `def id(subject, *, parameter=default)` as a metric. Its docstring describes it in the catalogue.
 
@@ -193,6 +197,7 @@ def metric(
     on_request: it is made only when it is asked for.
     scale: its worst and best values, from which its score of 0 to 1 follows.
     late: it is made last, from the subject's `results` and `outcomes`.
+    labels: every value that a label can have, so that a target with any other is refused.
     """
 
     def declare(measure: Measure) -> Measure:
@@ -201,7 +206,7 @@ def metric(
         METRICS.register(name)(
             Metric(
                 name, measure, description, family, unit, kind, needs, target, bands or {}, method, not_applicable,
-                *flags, scale, late,
+                *flags, scale, late, labels=tuple(labels),
             )
         )  # fmt: skip
         return measure

@@ -62,7 +62,7 @@ def _without_value(reason: str, applies: bool, unit: str | None, judged: bool, v
 
 def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | None) -> MetricResult:
     if isinstance(found, Unscored):
-        return _without_value(found.reason, found.applies, metric.unit, metric.judged, metric.version)
+        return _without_value(found.reason, found.applies, metric.unit, metric.judged or found.by_judge, metric.version)
     value = found.value
     target = setting.as_target(metric.kind) if setting and setting.bounded else found.target or metric.target
     bands = metric.bands
@@ -70,7 +70,9 @@ def result_of(metric: Metric, found: Measured | Unscored, setting: Setting | Non
         bands = {label: bounds.as_target(metric.kind) for label, bounds in setting.bands.items()}
     score = None
     if metric.scale and not isinstance(value, str):
-        worst, best = metric.scale
+        # The user's own rating may be of a fault, such as rudeness, and then has only a ceiling.
+        of_a_fault = metric.version and target and target.min is None and target.max is not None
+        worst, best = metric.scale[::-1] if of_a_fault else metric.scale
         score = round(min(1.0, max(0.0, (value - worst) / (best - worst))), 3)
     return MetricResult(
         value=value,

@@ -9,9 +9,10 @@ from typing import Any, Literal
 from agenttest_runtime.conversation.call import Span
 from agenttest_runtime.conversation.transcript import fenced
 from agenttest_runtime.definitions.kinds.metric import CustomMetric
-from agenttest_runtime.errors import DefinitionError
+from agenttest_runtime.errors import DefinitionError, shorten
 from agenttest_runtime.metrics.asking import on_scale, yes_or_no
 from agenttest_runtime.metrics.base import Finding, Measured, Metric, Need, Subject, Unscored
+from agenttest_runtime.metrics.computing import JUDGED
 from agenttest_runtime.metrics.rollup import percentile
 from agenttest_runtime.metrics.scoring import outcome_of
 from agenttest_runtime.metrics.targets import YES, at_least
@@ -108,7 +109,8 @@ def _combined(subject: Subject, custom: CustomMetric) -> Finding:
     )
     settled = (custom.combine == "all" and failed) or (custom.combine == "any" and passed)
     if waiting and not settled:
-        return Unscored(f"{waiting[0]} was not graded. {parts[waiting[0]].reason}", applies=True)
+        part = parts[waiting[0]]
+        return Unscored(f"{waiting[0]} was not graded. {part.reason}", applies=True, by_judge=part.method == JUDGED)
     if not passed and not failed:
         return Unscored("None of its parts applies to this call.")
     reason = f"{len(passed)} of {len(passed) + len(failed)} passed." + (f" Failed: {', '.join(failed)}." * bool(failed))
@@ -124,4 +126,11 @@ def _in_python(subject: Subject, custom: CustomMetric) -> Finding:
     if subject.workspace is None:
         raise DefinitionError("A metric in Python needs its workspace. Pass --workspace.")
     found: Finding = import_allowed(subject.workspace, custom.function or "")(subject)
+    value = found.value if isinstance(found, Measured) else found
+    fits = value in (True, False) if custom.returns == "yes_no" else custom.returns == "label" or type(value) is not str
+    if isinstance(value, int | float | str) and not fits:
+        wanted = "True or False" if custom.returns == "yes_no" else "a number"
+        raise DefinitionError(
+            f"{custom.function} returned {shorten(repr(value), 60)}. Return {wanted}, or change `returns`."
+        )
     return found

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from agenttest_runtime.authoring.work import advance
@@ -52,9 +53,8 @@ class Regrading:
             )
             if self.current:
                 today = self._resolved(place.run_id, place.agent, case.test_id, place.agent_hash, case.via)
-                if case.label not in today:
-                    raise DefinitionError(f"{case.test_id} no longer has the variant {case.label}. Run it again.")
-                case = today[case.label].changed(test=today[case.label].test.changed(caller=case.test.caller))
+                now = _counterpart(case, today)
+                case = now.changed(test=now.test.changed(caller=case.test.caller))
             # Facts were checked against what the system of record said at the time.
             attached = {name: value for name, value in case.attached.items() if name != "validation"}
             attached[ATTACHED] = self._widened(selection_of(case), place.agent).dump()
@@ -93,7 +93,7 @@ class Regrading:
             attempt = Attempt(case, self.scope, stored.call, stored.place.run_id)
             if AWAITED in stored.call.metadata:
                 await add_late_tools(attempt)
-            grade = await grade_call(attempt.call, case, self.scope)
+            grade = await grade_call(attempt.call, case, self.scope, None if self.current else stored.grade)
         else:
             selection = await asyncio.to_thread(self.selection_for, stored.place.agent)
             grade = await score_call(stored.call, self.scope, selection, agent=stored.place.agent)
@@ -149,6 +149,25 @@ class Batch:
             "first_changes": self.changed,
             "usage": self.regrading.scope.budget.used.model_dump(),
         }
+
+
+def _counterpart(case: Case, today: dict[str, Case]) -> Case:
+    """Today's form of a case. A profile's row is known by its data, since rows may have been added or sorted."""
+    others = {**case.variant, "row": ""}
+
+    def alike() -> Iterator[Case]:
+        yield from [today[case.label]] if case.label in today else ()
+        yield from (each for each in today.values() if "row" in case.variant and {**each.variant, "row": ""} == others)
+
+    def same_data(each: Case) -> bool:
+        return "row" not in case.variant or case.profile.items() <= each.profile.items()
+
+    def same_input(each: Case) -> bool:
+        return all(getattr(each.test, key) == getattr(case.test, key) for key in ("caller", "variables", "tools"))
+
+    if found := next(chain(filter(same_data, alike()), filter(same_input, alike())), None):
+        return found
+    raise DefinitionError(f"{case.test_id} no longer has the variant {case.label} as it ran. Run it again.")
 
 
 def can_be_graded(stored: calls.Finished) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, model
 from agenttest_runtime.definitions.base import Model, as_json
 from agenttest_runtime.errors import DefinitionError, nearest
 from agenttest_runtime.metrics.base import Metric
-from agenttest_runtime.metrics.targets import Target, Value
+from agenttest_runtime.metrics.targets import Target, Value, shown
 
 _YES_NO = {"yes": True, "no": False}
 
@@ -45,6 +45,9 @@ class Bounds(Model):
             raise DefinitionError(f"{metric.id} is not a number. Use equals in place of min and max.")
         if metric.kind == "yes_no" and not all(isinstance(each, bool) for each in target.one_of):
             raise DefinitionError(f"{metric.id} is yes or no. Write equals: yes, or equals: no.")
+        for label in target.one_of if metric.labels else ():
+            if not Target(one_of=metric.labels).met_by(shown(label)):
+                raise DefinitionError(f"{metric.id} is never '{shown(label)}'. {nearest(shown(label), metric.labels)}")
         if metric.kind == "number" and any(isinstance(each, str | bool) for each in target.one_of):
             raise DefinitionError(f"{metric.id} is a number. Give it min or max.")
         if metric.kind == "number" and metric.scale:

@@ -53,7 +53,10 @@ def _fill(part: Any, values: Mapping[str, Any], source: str, key: str, typed: bo
     """A free-form value that is one placeholder takes the field with its type. Anywhere else the field is text."""
     typed = typed or key in _FREE_FORM
     if isinstance(part, dict):
-        return {name: _fill(each, values, source, name, typed) for name, each in part.items()}
+        return {
+            _fill(name, values, source, "", False): _fill(each, values, source, name, typed)
+            for name, each in part.items()
+        }
     if isinstance(part, list):
         return [_fill(each, values, source, key, typed) for each in part]
     if not isinstance(part, str) or not (wanted := keys_in(part)):

@@ -3,7 +3,7 @@
 from agenttest_runtime.grading.checks.metric import MetricCheck
 from agenttest_runtime.grading.grade import GRADERS, Grading
 from agenttest_runtime.metrics.base import Expected, Subject
-from agenttest_runtime.metrics.computing import compute_late
+from agenttest_runtime.metrics.computing import JUDGED, compute_late
 from agenttest_runtime.metrics.scoring import measure, outcome_of
 from agenttest_runtime.metrics.selection import selection_of
 
@@ -19,6 +19,11 @@ def _subject(grading: Grading) -> Subject:
 @GRADERS.register("10 metrics")
 async def measure_call(grading: Grading) -> None:
     await measure(_subject(grading), selection_of(grading.case), grading.scope, grading.grade.usage, lean=True)
+    results = grading.grade.metrics
+    for name, old in grading.earlier.metrics.items() if grading.earlier else ():
+        new = results.get(name)  # what the judge said stands until it says something else
+        if new and new.method == JUDGED and old.value is not None and old.version == new.version:
+            results[name] = old
 
 
 @GRADERS.register("50 gates")

@@ -10,18 +10,28 @@ from agenttest_runtime.errors import shorten
 from agenttest_runtime.grading.results import Evidence
 from agenttest_runtime.metrics.base import Measured, Subject, Unscored, at_turn, metric
 from agenttest_runtime.metrics.targets import YES, at_most
+from agenttest_runtime.text.numerals import CARDINALS
+from agenttest_runtime.text.words import MONTHS
 
 NEVER_SPOKE = Unscored("The agent said nothing.")
 _ASIDE = ("backchannel",)
 _MARKS = str.maketrans(dict.fromkeys(',;!?"“”()—–-', " ") | dict.fromkeys(".:'’…"))
-_SENTENCE = re.compile(r"[^.!?]+(?:\.\d[^.!?]*)*")
-_SPOKEN_NUMBER = re.compile(
-    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)\b|teen\b|ty\b|day\b"
+# A full stop ends no sentence inside a number or an address, nor after a title or an initial.
+_SENTENCE = re.compile(r"(?i)(?:\b(?:dr|mrs?|ms|st|prof|[a-z])\.|\.(?=\w)|[^.!?])+")
+_FACT = re.compile(
+    rf"\d|^(?:{'|'.join([*CARDINALS, *MONTHS])}|first|second|third|(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf)th"
+    r"|\w+(?:teen|tie)th|hundred|thousand|tomorrow)$|day$"
 )
+# "I need a repeat prescription" and "Do I have to repeat myself?" ask for nothing.
 _ASKS_AGAIN = re.compile(
-    r"\b(?:repeat|(?:say|read|spell|tell me|go over|give me|what was|what were|what's|what is) [^.?!]{0,40}again"
-    r"|come again|once more|one more time|pardon|(?:didn't|did not|couldn't|could not|can't) (?:quite )?(?:hear|catch)"
-    r"|what did you (?:just )?say|what was that|(?:broke|breaking) up|cut out)\b|^(?:sorry|what|huh|excuse me)\W*\?$"
+    r"\b(?:(?<!\ba )(?<!\bmy )(?<!\bthe )(?<!n't )(?<!\bnot )(?<!\bi )repeat"
+    r"(?! (?:my|your)self| prescription)|mind repeating|re-?send (?:that|it)"
+    r"|(?:say|read|spell|tell me|go over|give me|what was|what were|what's|what is) [^.?!]{0,40}"
+    r"(?:again|once more|one more time)"
+    r"|come again|pardon|(?:didn't|did not|couldn't|could not|can't) (?:quite )?(?:hear|catch)"
+    r"|what did you (?:just )?say|what was that"
+    r"|(?:you|you're|line|it)(?: \w+){0,2} (?:(?:broke|breaking) up|cut out))\b"
+    r"|^(?:sorry|what|excuse me)\W*\?$|^(?:sorry\W+)?(?:huh|once more|one more time)\W*(?:please\W*)?$"
 )
 _SAYS_AI = re.compile(
     r"(?-i:\bA\.?I\b)|\b(?:an|your|the) ai\b|\bartificial intelligence\b"
@@ -140,7 +150,7 @@ def response_loop(subject: Subject, *, similarity: float = 0.9, least_words: int
 
 
 def _same_facts(words: list[str], before: list[str]) -> bool:
-    return not any(_SPOKEN_NUMBER.search(word) for word in set(words).symmetric_difference(before))
+    return not any(_FACT.search(word) for word in set(words).symmetric_difference(before))
 
 
 def _said_twice(text: str, least_words: int) -> str | None:

@@ -100,14 +100,30 @@ def first_call_resolution(subject: Subject) -> Finding:
     return EXPECTS_TRANSFER if subject.expected.expects_transfer else yes_or_no(rubric("first_call_resolution"))
 
 
-@metric("Outcome", kind="label", needs=TEXT, target=GOOD_OR_BETTER, judged=True, in_default_gate=True)
+@metric(
+    "Outcome",
+    kind="label",
+    needs=TEXT,
+    target=GOOD_OR_BETTER,
+    judged=True,
+    in_default_gate=True,
+    labels=GRADES.values(),
+)
 def accuracy(subject: Subject) -> Question:
     """How effectively and accurately the agent handled the call: Excellent, Good, Fair or Poor. Where the test expects
     a transfer, how cleanly it handed the caller over."""
     return one_of(rubric("accuracy") + _of_transfer(subject), GRADES)
 
 
-@metric("Outcome", kind="label", needs=TEXT, target=GOOD_OR_BETTER, judged=True, in_default_gate=True)
+@metric(
+    "Outcome",
+    kind="label",
+    needs=TEXT,
+    target=GOOD_OR_BETTER,
+    judged=True,
+    in_default_gate=True,
+    labels=GRADES.values(),
+)
 def efficiency(subject: Subject) -> Question:
     """How clear and economical the agent was: Excellent, Good, Fair or Poor."""
     return one_of(rubric("efficiency"), GRADES)

@@ -12,27 +12,30 @@ def _from_0_to_1(name: str) -> Question:
     return on_scale(rubric(name), 0, 100, lambda value: Measured(value / 100))
 
 
-@metric("Conversation", kind="label", needs=TEXT, judged=True)
+MOODS = ("positive", "neutral", "negative")
+TONES = ("rude", "polite", "encouraging", "professional")
+
+
+@metric("Conversation", kind="label", needs=TEXT, judged=True, labels=MOODS)
 def user_sentiment(subject: Subject) -> Question:
     """The caller's mood over the call: positive, neutral or negative. A simulated caller's is part of its role."""
-    return one_of(rubric("user_sentiment"), {mood: mood for mood in ("positive", "neutral", "negative")})
+    return one_of(rubric("user_sentiment"), {mood: mood for mood in MOODS})
 
 
-@metric("Conversation", kind="label", needs=TEXT, judged=True)
+@metric("Conversation", kind="label", needs=TEXT, judged=True, labels=TONES)
 def transcript_sentiment(subject: Subject) -> Question:
     """The strongest tone in the agent's words: rude, polite, encouraging or professional. The details score each."""
-    tones = ("rude", "polite", "encouraging", "professional")
 
     def read(answer: str) -> Measured | None:
         given = [part.strip() for part in answer.split(",")]
-        if len(given) != len(tones) or not all(
+        if len(given) != len(TONES) or not all(
             part.isdecimal() and len(part) < 4 and int(part) <= 100 for part in given
         ):
             return None
-        scores = {tone: int(part) / 100 for tone, part in zip(tones, given, strict=True)}
+        scores = {tone: int(part) / 100 for tone, part in zip(TONES, given, strict=True)}
         return Measured(max(scores, key=lambda tone: scores[tone]), details={"scores": scores})
 
-    form = f"four whole numbers from 0 to 100 with commas between them, for {', '.join(tones)}"
+    form = f"four whole numbers from 0 to 100 with commas between them, for {', '.join(TONES)}"
     return Question(rubric("transcript_sentiment"), form, read)
 
 

@@ -1,9 +1,10 @@
 """How the call ended. Recorded events settle these where they can, and the judge where they cannot."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 
 from agenttest_runtime.conversation.call import EndReason, ToolCall
+from agenttest_runtime.errors import spelling
 from agenttest_runtime.grading.results import Evidence
 from agenttest_runtime.metrics.asking import rubric, yes_or_no
 from agenttest_runtime.metrics.base import Finding, Measured, Subject, Unscored, at_turn, metric
@@ -12,16 +13,24 @@ from agenttest_runtime.metrics.targets import YES, Target
 EVENTS = "recorded events"
 EXPECTS_TRANSFER = Unscored("The test expects a transfer to a person.")
 _UNFINISHED = ("handed_off", "max_turns", "max_duration", "idle_timeout", "voicemail", "dropped", "cancelled", "error")
+_WHO = "human|person|live|operator|agent|rep|representative|support|staff"
+# The whole name must say so: transfer_to_external_account moves money.
 _TO_A_PERSON = re.compile(
-    r"(?:transfer|hand_?off|escalate|forward|connect)_?(?:call_?)?to_?(?:external|human|person|live|operator|number|phone)"
-    r"|^transfer_?call$",
-    re.IGNORECASE,
+    r"(?:(?:transfer|handoff|escalate|forward|connect)(?:call)?to(?:external|human|person|live|operator|number|phone)"
+    rf"(?:{_WHO}|number|team|s)*|^transfercall)(?:tool)?$"
 )
-_MAY_HAND_OFF = re.compile(r"transfer|hand.?o(?:ff|ver)|escalat|human|operator|forward|live.?agent", re.IGNORECASE)
-_SPEAKS_OF_IT = (
-    "transfer", "connect you", "connecting you", "you through", "hand you", "handing you", "escalat", "colleague",
-    "supervisor", "specialist", "representative", "human", "live agent",
-)  # fmt: skip
+_MAY_HAND_OFF = re.compile(
+    r"transfer|hando(?:ff|ver)|escalat|human|operator|forward|liveagent|representative"
+    rf"|(?:speak|talk|route|connect|request|assign|pass)\w*(?:{_WHO})s?$"
+)
+_SPEAKS_OF_IT = re.compile(
+    r"transfer|(?:connect|hand|pass)(?:ing)? you\b|you through|escalat|colleague|supervisor|specialist|representative"
+    r"|human|\b(?:live agent|an agent|our agents|a person|someone (?:will|from|who)|member of (?:our|the|staff)"
+    r"|team member|operator|manager)\b"
+)
+_FAILED = re.compile(
+    r"(?i)\W*(?:error|fail(?:ed|ure)?|unavailable|busy|rejected|declined|time[d_ ]*out|no[_ -]answer)\b"
+)
 _COURTESY = re.compile(
     r"\b(?:(?:good ?)?bye|thanks?|welcome|(?:have|enjoy) (?:a|your|the) |anything else|take care|no problem|my pleasure"
     r"|see you|that(?:'s| is| will be|'ll be) (?:all|it|everything)|nothing else|all (?:i|we) need)"
@@ -30,7 +39,7 @@ _COURTESY = re.compile(
 )
 
 
-@metric("Outcome", kind="label", in_chat=True, method=EVENTS)
+@metric("Outcome", kind="label", in_chat=True, method=EVENTS, labels=get_args(EndReason))
 def end_reason(subject: Subject, *, successful: tuple[EndReason, ...] = ()) -> Measured:
     """Why the conversation ended. With `successful`, it passes when the reason is one of those."""
     call = subject.call
@@ -40,16 +49,17 @@ def end_reason(subject: Subject, *, successful: tuple[EndReason, ...] = ()) -> M
 
 
 def _worked(made: ToolCall) -> bool:
-    result: dict[str, Any] = made.result if isinstance(made.result, dict) else {}
-    return made.error is None and not result.get("error") and False not in (result.get("ok"), result.get("success"))
+    result: dict[str, Any] = made.result if isinstance(made.result, dict) else {"status": made.result}
+    denied = any(result.get(key) in (False,) for key in ("ok", "success", "transferred", "status"))
+    return made.error is None and not (result.get("error") or denied or _FAILED.match(str(result.get("status"))))
 
 
 def _handed_over(subject: Subject) -> Measured | None:
     """Whether a person took the call, or None where only the words can tell."""
     call = subject.call
-    tried = [(index, made) for index, made in enumerate(call.tool_calls) if _MAY_HAND_OFF.search(made.name)]
+    tried = [(index, made) for index, made in enumerate(call.tool_calls) if _MAY_HAND_OFF.search(spelling(made.name))]
     for index, made in tried:
-        if _TO_A_PERSON.search(made.name) and _worked(made):
+        if _TO_A_PERSON.search(spelling(made.name)) and _worked(made):
             evidence = [Evidence(tool_call=index, at_ms=made.at_ms)]
             why = f" Its reason: {made.arguments['reason']}" if made.arguments.get("reason") else ""
             return Measured(True, f"The agent called {made.name}.{why}", evidence, method=EVENTS)
@@ -61,7 +71,7 @@ def _handed_over(subject: Subject) -> Measured | None:
     # An agent that we ran has no way to transfer but its tools. A deployed one may have.
     ours = any(made.mode != "observed" for made in call.tool_calls) or tried
     said = " ".join(turn.text for _, turn in call.said_by("agent")).lower()
-    if ours or not any(words in said for words in _SPEAKS_OF_IT):
+    if ours or not _SPEAKS_OF_IT.search(said):
         return Measured(False, "No transfer was made.", method=EVENTS)
     return None
 
