@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx2
 
 from agenttest_runtime import errors
+from agenttest_runtime.analysis.files import transcripts_beside
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, shorten
 from agenttest_sdk.operation import Operation
 
@@ -46,12 +47,12 @@ class Remote:
         await self._http.aclose()
 
     async def _upload(self, given: str) -> str:
-        """Send a folder, or a file with those that share its stem, such as its transcript. Gives the path there."""
+        """Send a folder, or a file with its transcripts and those that share its stem. Gives the path there."""
         path, batch = Path(given).expanduser().resolve(), os.urandom(12).hex()
         if not path.exists():
             raise NotFoundError(f"There is no file {given} on this machine. Check the path.")
         beside = [file for file in path.parent.glob(f"{glob.escape(path.stem)}.*") if file.stem == path.stem]
-        for file in sorted(path.rglob("*") if path.is_dir() else {path, *beside}):
+        for file in sorted(path.rglob("*") if path.is_dir() else {path, *beside, *transcripts_beside(path)}):
             relative = file.relative_to(path.parent)
             if file.is_file() and not any(part.startswith(".") for part in relative.parts[1:]):
                 require_uploadable(file.name, file.stat().st_size)

@@ -150,3 +150,28 @@ def test_comparing_and_assessing_work_on_postgresql(team):
         comparison = sdk.compare_runs(store_run(sdk, {"a": "FF"}), "build:main")
         assert [(each.before, each.after) for each in comparison.tests] == [("2/2", "0/2")]
         assert sdk.assess_agent("clinic").verdict == "red"
+
+
+def test_previous_passes_over_runs_that_stopped_early_or_left_tests_out(sdk, folder, serve):
+    deploy(folder, serve(ok))
+    folder.test("good", checks=SAYS_OK)
+    folder.test("known", checks=[{"type": "reply_contains", "text": "never"}])
+    whole = sdk.run_suite("clinic").run_id
+    for ending in ("cancelled", "interrupted"):
+        store_run(sdk, {"good": "P", "known": "E"}, ending=ending)
+    some = sdk.run_suite("clinic", tests=["good"]).run_id
+    assert sdk.compare_runs(sdk.run_suite("clinic", tests=["good"]).run_id).before == some
+    comparison = sdk.compare_runs(sdk.run_suite("clinic").run_id)
+    assert (comparison.before, comparison.status) == (whole, "passed")
+
+
+def test_results_are_never_their_own_baseline(sdk):
+    store_run(sdk, {"a": "P", "b": "P"})
+    sdk.publish_agent("clinic")
+    store_run(sdk, {"a": "F", "b": "P"}, build="main")
+    for baseline, said in (("published", "nothing to compare"), ("previous", "goes with a run's id")):
+        with pytest.raises(AgentTestError, match=said):
+            sdk.compare_runs("draft", baseline, "clinic")
+    store_run(sdk, {"b": "P"})
+    comparison = sdk.compare_runs("draft", "build:main", "clinic")
+    assert (comparison.status, comparison.counts) == ("incomplete", {"unchecked": 1, "still_passing": 1})

@@ -15,6 +15,7 @@ from agenttest_runtime.audio.decoding import decode
 from agenttest_runtime.reports import plain
 from agenttest_runtime.reports.causes import RunReport
 from agenttest_runtime.reports.pages import standalone
+from agenttest_runtime.store import calls, runs
 from agenttest_sdk import AsyncAgentTest
 from tests.support.agents import SAYS_OK, deploy
 from tests.support.results import attempt, spoken_attempt, store_load_test, store_run
@@ -54,6 +55,17 @@ def test_nothing_that_was_not_checked_is_green_in_junit_or_missing_from_csv(sdk)
     found = {case.get("name"): [(each.tag, each.get("type")) for each in case] for case in cases}
     assert found == {"a": [("error", "incomplete")], "b": [("error", "error")], "c": [("error", "cancelled")], "d": []}
     assert {row["test"]: row["status"] for row in rows_of(sdk.make_report(run_id, "csv").content)}["c"] == "not_run"
+
+
+def test_a_run_that_stopped_is_reported_as_it_went(sdk):
+    run_id = store_run(sdk, {"a": "P"}, ending="interrupted")
+    assert ElementTree.fromstring(sdk.make_report(run_id, "junit").content).get("errors") == "1"
+    run_id = store_run(sdk, {"a": "PP", "b": [attempt(), attempt("E", runs.CUT_SHORT)], "c": ""}, repeat=2)
+    place = calls.Place("clinic", run_id, "c", "web", attempt=2, repeat=2)
+    calls.add(sdk.runtime.database, [calls.Finished(*attempt(), place)])
+    rows = [row for row in rows_of(sdk.make_report(run_id, "csv").content) if row["test"] == "c"]
+    assert [(row["attempt"], row["status"]) for row in rows] == [("2", "passed"), ("1", "not_run")]
+    assert sdk.get_run(run_id).pass_k == {"1": 1, "2": 1}
 
 
 def test_csv_keeps_numbers_and_leaves_what_was_not_measured_empty(sdk):

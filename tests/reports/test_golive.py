@@ -1,15 +1,18 @@
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from agenttest_runtime.grading.results import Grade, MetricResult, Outcome
+from agenttest_runtime.record import new_id
 from agenttest_runtime.reports.findings import Findings
 from agenttest_runtime.reports.golive import assess
 from agenttest_runtime.reports.sides import tallied
-from agenttest_runtime.store import calls, results
+from agenttest_runtime.store import calls, results, runs
 from agenttest_runtime.store.results import Tried
+from agenttest_runtime.store.tables import RUNS
 from tests.support.agents import SAYS_OK, deploy
 from tests.support.results import BLAMES, CARD, STATUSES, attempt, store_load_test, store_run
 
@@ -58,6 +61,50 @@ def test_a_variant_that_could_not_be_graded_is_a_gap(sdk):
     place = replace(stored.place, variant="row=2", repeat=1)
     calls.add(sdk.runtime.database, [calls.Finished(attempt()[0], Grade(status="invalid", blame="test"), place)])
     assert verdict(sdk) == ("yellow", "No full, current result for t0.")
+    assert badge(sdk) == "Passing 9/10"
+
+
+def badge(sdk):
+    return sdk.list_tests("clinic").badge.text
+
+
+def store_variants(sdk, planned, grades, via="web"):
+    """A run of t9 in the `planned` variants, which reached as many as there are `grades`."""
+    database = sdk.runtime.database
+    place = calls.get(database, sdk.list_calls(test="t9").calls[0].call_id).place
+    row = runs.RunRow(id=new_id("run"), agent="clinic", via=via, agent_hash=place.agent_hash, total=len(planned))
+    runs.begin(database, row, {"request": {}, "entries": [("t9", variant, 1) for variant in planned]})
+    places = (replace(place, run_id=row.id, via=via, variant=variant, repeat=1) for variant in planned)
+    calls.add(database, [calls.Finished(attempt()[0], *each) for each in zip(grades, places, strict=False)])
+    runs.close(database, row.id, "finished" if len(grades) == len(planned) else "cancelled")
+
+
+def test_a_variant_that_its_run_never_reached_is_a_gap(sdk):
+    store_run(sdk, GOOD)
+    store_variants(sdk, ["row=1", "row=2"], [attempt()[1]])
+    assert (verdict(sdk), badge(sdk)) == (("yellow", "No full, current result for t9."), "Passing 9/10")
+    store_variants(sdk, ["row=2"], [attempt()[1]])
+    assert (verdict(sdk)[0], badge(sdk)) == ("green", "Passing 10/10")
+
+
+def test_a_test_with_many_variants_counts_once(sdk):
+    store_run(sdk, dict.fromkeys(GOOD, "F") | {"t9": "P"})
+    store_variants(sdk, [f"row={number}" for number in range(40)], [attempt()[1]] * 40)
+    result = sdk.assess_agent("clinic")
+    assert (result.verdict, result.pass_rate, result.pass_rate_interval) == ("red", 10, (1.8, 40.4))
+
+
+def test_only_a_newer_attempt_clears_a_failure(sdk):
+    store_run(sdk, GOOD)
+    failed = store_run(sdk, {"t9": "F"}, via="phone")
+    with sdk.runtime.database.writing() as connection:
+        connection.execute(RUNS.update().where(RUNS.c.id == failed).values(ended_at=datetime(2020, 1, 1, tzinfo=UTC)))
+    store_variants(sdk, [""], [Grade(status="invalid", blame="test")], via="phone")
+    assert (verdict(sdk)[0], badge(sdk)) == ("red", "1 failing")
+    assert sdk.prune(30).runs == 1
+    assert (verdict(sdk), badge(sdk)) == (("yellow", "No full, current result for t9."), "1 failing")
+    store_run(sdk, {"t9": "P"}, via="phone")
+    assert (verdict(sdk)[0], badge(sdk)) == ("green", "Passing 10/10")
 
 
 def test_the_score_is_the_weighted_mean_of_what_was_measured(sdk):

@@ -5,13 +5,17 @@ import httpx2
 import numpy as np
 import pytest
 
+from agenttest_cli.viewer.output import Output
 from agenttest_runtime.audio.decoding import read_audio
 from agenttest_runtime.conversation.call import Call, KeyPress, Recording, ToolCall, Turn, Word
 from agenttest_runtime.grading.results import Evidence, Grade, MetricResult, Outcome
 from agenttest_runtime.reports.shown import shown
 from agenttest_runtime.store.calls import Finished, Place
+from agenttest_sdk import AsyncAgentTest
+from agenttest_sdk.testing.conversation import Conversations
+from agenttest_sdk.testing.items import _explained
 from tests.support.agents import SAYS_OK, deploy
-from tests.support.results import CARD, spoken_attempt, store_run
+from tests.support.results import CARD, attempt, spoken_attempt, store_run
 
 RECORDING = Recording(path="call.wav")
 
@@ -95,3 +99,25 @@ def test_a_sensitive_value_cannot_be_heard(sdk, viewer):
     for content in (embedded(), httpx2.get(f"{viewer}/calls/{spoken[0].id}/recording").content):
         assert loudness(content, 7, 10) < 0.001 < 0.3 < loudness(content, 2.6, 4.5)
     assert loudness(embedded(unmasked=True), 7, 10) > 0.3
+
+
+def test_what_pytest_prints_of_a_failure_is_masked(sdk, folder, serve, pytestconfig):
+    deploy(folder, serve(lambda body, request: {"reply": f"You said: {body['message']}"}))
+    folder.test("t", [f"It is {CARD}"], checks=SAYS_OK)
+    chat = Conversations(sdk, pytestconfig)("clinic")
+    chat.say(f"It is {CARD}")
+    with pytest.raises(pytest.fail.Exception) as failure:
+        chat.expect(*SAYS_OK)
+    for printed in (str(failure.value), "\n".join(_explained(sdk.run_suite("clinic"), sdk))):
+        assert (printed.count("It is [card]"), "4111" in printed) == (3, False)
+    assert chat.call.turns[0].text == f"It is {CARD}"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("unmasked", [False, True])
+async def test_what_report_prints_of_a_call_is_masked(sdk, folder, capsys, unmasked):
+    call, grade = attempt("F", said=f"It is {CARD}")
+    store_run(sdk, {"t": [(call, grade)]})
+    async with AsyncAgentTest(folder) as client:
+        await Output({}, None, unmasked, False).of_call(client, call.id)
+    assert f"It is {CARD if unmasked else '[card]'}" in capsys.readouterr().out

@@ -1,7 +1,10 @@
+import os
+
 import pytest
 
 from agenttest_runtime.conversation.call import Call, Recording
-from agenttest_runtime.store import calls, recordings
+from agenttest_runtime.record import new_id
+from agenttest_runtime.store import calls, recordings, runs, workers
 from agenttest_sdk import AgentTest, AgentTestError
 from tests.support.folders import Folder
 
@@ -53,3 +56,16 @@ def test_a_store_that_fails_loses_nothing(folder, sdk, bucket):
     folder.configure(storage={"recordings": "s3://no-such-bucket"})
     call, file = record(sdk)
     assert ("no-such-bucket" in sdk.get_call(call.id).metadata["recording_not_shared"], file.exists()) == (True, True)
+
+
+def test_pruning_leaves_what_a_run_that_is_going_needs(sdk):
+    database, upload = sdk.runtime.database, sdk.workspace.data_folder / "uploads/batch"
+    upload.mkdir(parents=True)
+    os.utime(upload, (0, 0))
+    run_id = runs.begin(database, runs.RunRow(id=new_id("run"), kind="analysis", agent="clinic"))
+    workers.count_try(database, run_id, "task", "first")
+    runs.close(database, runs.begin(database, runs.RunRow(id=new_id("run"), agent="clinic")), "finished")
+    assert sdk.prune(0).runs == 1
+    assert (upload.exists(), workers.count_try(database, run_id, "task", "second")) == (True, 2)
+    runs.close(database, run_id, "finished")
+    assert (sdk.prune(30).runs, upload.exists()) == (0, False)

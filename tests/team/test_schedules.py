@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from mcp import Client
 from mcp.types import ElicitResult
+from starlette.responses import Response
 
 from agenttest_mcp.server import Server
 from agenttest_runtime.team.scheduler import Scheduler
@@ -70,6 +71,18 @@ async def test_the_webhook_hears_only_of_changes_and_a_pause_holds(folder, clien
     await client.resume_schedule("clinic", "hourly")
     await tick(scheduler, client, START + timedelta(hours=6))
     assert [firing.due.hour for firing in await history(client)] == [1, 2, 3, 4, 6]
+
+
+@pytest.mark.anyio
+async def test_a_change_that_the_webhook_missed_is_sent_at_the_next_firing(folder, client, serve, replies):
+    news = []
+    url = serve(lambda body, _: news.append(body["status"]) or Response(status_code=400 if len(news) == 1 else 200))
+    await client.write_definition("schedule", "clinic", {"cron": "0 * * * *", "webhook": {"url": url}}, "hourly")
+    scheduler = Scheduler(client.runtime, START)
+    replies.append("No")
+    for hour in (1, 2, 3):
+        await tick(scheduler, client, START + timedelta(hours=hour))
+    assert (news, [bool(firing.note) for firing in await history(client)]) == (["failed"] * 2, [True, False, False])
 
 
 @pytest.mark.anyio

@@ -101,3 +101,14 @@ def test_it_refuses_to_listen_beyond_loopback_without_a_token(folder):
 def test_a_wrong_url_gets_a_sentence(serve):
     with AgentTest(url=serve(app=Starlette())) as remote, pytest.raises(AgentTestError, match="Check the URL"):
         remote.list_agents()
+
+
+def test_a_recording_is_uploaded_with_every_transcript_that_a_local_client_would_find(shared, tmp_path):
+    deploy(shared, "http://127.0.0.1/never-reached")
+    names = {"x.stereo.wav", "x.stereo.wav.txt", "x.transcript.json"}
+    for name in {*names, "y.txt"}:
+        (tmp_path / name).touch()
+    with AgentTest(url=shared.url, token="full") as remote, pytest.raises(NotFoundError):
+        remote.compare_runs("run_0", path=tmp_path / "x.stereo.wav")  # any operation that takes a file
+    (uploaded,) = shared.root.glob(".agenttest/uploads/*/x.stereo.wav")
+    assert {file.name for file in uploaded.parent.iterdir()} == names

@@ -28,6 +28,7 @@ def command(
 ) -> None:
     """Report on a run, or on whether an agent can go live."""
     from agenttest_cli.viewer.output import Output
+    from agenttest_runtime.errors import DefinitionError
     from agenttest_runtime.reports.plain import is_id
 
     output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, baseline, unmasked, json_output)
@@ -36,6 +37,8 @@ def command(
         name = subject or await output.newest_run(client)
         if not is_id(name):
             return await output.of_agent(client, name, version)
+        if version:
+            raise DefinitionError("--version goes with an agent's name. A run or a call has its own.")
         if name.startswith("call_"):
             return await output.of_call(client, name)
         return await output.of_run(client, await client.get_run(name))

@@ -1,5 +1,6 @@
 """What `run` and `report` write to files, and what they print of a comparison or an assessment."""
 
+import asyncio
 import json
 import sys
 from pathlib import Path
@@ -88,7 +89,12 @@ class Output:
         self._refuse_baseline()
         call = await client.get_call(call_id)
         if await self._write(client, call_id):
-            show_call(call)
+            from agenttest_runtime.reports.shown import shown
+            from agenttest_runtime.store import calls
+
+            stored = await client.runtime.stored(calls.get, call_id)
+            await asyncio.to_thread(shown, stored, self._unmasked)
+            show_call(view_of(stored))
         self._finish(call)
         return call.status
 

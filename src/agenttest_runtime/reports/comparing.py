@@ -28,6 +28,14 @@ def compare(database: Database, before: Side, after: Side, unmasked: bool = Fals
     if before.label == after.label:
         raise DefinitionError(f"Both sides are {after.label}. Give two different runs or versions.")
     old, new = before.tallies, after.tallies
+    # A result that is on both sides cannot show a change.
+    same = {key: Tally(new[key].repeat) for key in old.keys() & new.keys() if _calls(old[key]) & _calls(new[key])}
+    if len(same) == len(new):
+        raise DefinitionError(
+            f"The results of {after.label} are those of {before.label}, so there is nothing to compare. "
+            "Give two runs' ids, or label each deployment's runs with --build."
+        )
+    new = new | same
     if one_connection := all(len({via for _, via, _ in side}) == 1 for side in (old, new)):
         old, new = ({(test, "", variant): each for (test, _, variant), each in side.items()} for side in (old, new))
     shared = old.keys() & new.keys()
@@ -60,6 +68,10 @@ def compare(database: Database, before: Side, after: Side, unmasked: bool = Fals
         metrics=metrics,
         tests=changes,
     )
+
+
+def _calls(tally: Tally) -> set[str]:
+    return {each.id for each in tally.attempts if each.id}
 
 
 def kind_of(old: Tally | None, new: Tally | None, alpha: float) -> Kind | None:

@@ -10,7 +10,7 @@ from agenttest_runtime.grading.results import Grade
 from agenttest_runtime.metrics.base import METRICS
 from agenttest_runtime.reports.sides import Key, Tally, tallied
 from agenttest_runtime.runs.stamps import Stamps, split
-from agenttest_runtime.store import results, runs
+from agenttest_runtime.store import results, runs, standing
 from agenttest_runtime.store.database import Database
 
 
@@ -30,6 +30,8 @@ class Findings:
     contradicted: dict[str, str] = field(default_factory=dict)
     """A call for each fact that the agent got wrong."""
     load_test: runs.RunRow | None = None
+    partial: set[str] = field(default_factory=set)
+    """The tests with a variant that has no result, or with a failure whose calls were pruned."""
 
 
 def gather(database: Database, workspace: Workspace, agent: str, version: str, bundle: Bundle) -> Findings:
@@ -38,14 +40,18 @@ def gather(database: Database, workspace: Workspace, agent: str, version: str, b
     attempts = results.newest(database, agent, agent_hash=bundle.hash)
     builds = results.builds(database, agent)
     deployed = {each.via: builds.get(each.run_id) for each in sorted(attempts, key=lambda each: each.run_id)}
+
+    def current(test: str, stamp: str) -> bool:
+        test_hash, others = split(stamp)
+        return test in tests and tests[test].hash == test_hash and stamps.hold(others)
+
     attempts = [
         each
         for each in attempts
-        if each.test in tests
-        and tests[each.test].hash == (stamp := split(each.test_hash))[0]
-        and stamps.hold(stamp[1])
-        and builds.get(each.run_id) == deployed[each.via]
+        if current(each.test, each.test_hash) and builds.get(each.run_id) == deployed[each.via]
     ]
+    partial = standing.partly_run(database, {(each.test, each.via, each.variant, each.run_id) for each in attempts})
+    partial |= {test for test, stamp in standing.pruned_failures(database, agent, bundle.hash) if current(test, stamp)}
     # A test that cannot run on a connection is no gap there. One of whose variants cannot, while others do, is.
     ran = {(each.run_id, each.test) for each in attempts if each.status != "invalid"}
     loads = runs.find(database, 20, agent=agent, kind="perf", agent_hash=bundle.hash)
@@ -57,6 +63,7 @@ def gather(database: Database, workspace: Workspace, agent: str, version: str, b
         list(bundle.agent.connections) or bundle.agent.vias,
         tallied(each for each in attempts if (each.run_id, each.test) in ran),
         load_test=next((run for run in loads if run.status in ("passed", "failed")), None),
+        partial=partial,
     )
     for call_id, grade in results.grades(database, (each.id for each in attempts)):
         _mark(found, call_id, grade)

@@ -1,5 +1,6 @@
 """The go-live rules. They are fixed, and docs/reports.md states them. No model has a say in them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from agenttest_runtime.reports.assessment import Assessment, Coverage, Dimension, Level, Risk
@@ -33,8 +34,11 @@ _GAPS = {
 
 def assess(found: Findings) -> Assessment:
     judged = {key: tally for key, tally in found.tallies.items() if tally.judged}
-    tests, attempts = len({test for test, _, _ in judged}), sum(tally.judged for tally in judged.values())
-    rate = mean([tally.passed / tally.judged for tally in judged.values()]) if judged else None
+    rates = defaultdict(list)  # a test counts once, however many variants and connections it has
+    for (test, _, _), tally in judged.items():
+        rates[test].append(tally.passed / tally.judged)
+    tests, attempts = len(rates), sum(tally.judged for tally in judged.values())
+    rate = mean([mean(each) for each in rates.values()]) if judged else None
     dimensions, coverage = _dimensions(found, list(judged.values()), rate), _coverage(found, judged)
     scored = [(each.score, each.weight) for each in dimensions if each.score is not None]
     score = round(sum(s * w for s, w in scored) / sum(w for _, w in scored), 1) if judged else None
@@ -67,7 +71,7 @@ def assess(found: Findings) -> Assessment:
         risks=risks,
     )
     if rate is not None:
-        low, high = wilson(rate * len(judged), len(judged))  # repeats of one test are not independent evidence
+        low, high = wilson(rate * tests, tests)  # repeats of one test are not independent evidence
         assessment.pass_rate = round(100 * rate, 1)
         assessment.pass_rate_interval = round(100 * low, 1), round(100 * high, 1)
     return assessment
@@ -88,7 +92,7 @@ def _dimensions(found: Findings, judged: list[Tally], rate: float | None) -> lis
 
 
 def _coverage(found: Findings, judged: dict[Key, Tally]) -> list[Coverage]:
-    unchecked = {test for (test, _, _), tally in found.tallies.items() if not tally.checked}
+    unchecked = found.partial | {test for (test, _, _), tally in found.tallies.items() if not tally.checked}
     called = {name for tally in judged.values() for each in tally.attempts for name in each.tools.split("|")}
     parts = {
         "Tests": (list(found.tests), {test for test, _, _ in judged} - unchecked),

@@ -67,6 +67,8 @@ def _tests(report: RunReport) -> Iterator[Case]:
             text = f"{test.passed} of {test.repeat} attempts passed.\n{text}"
         ms = sum(took.get(each.call_id or "", 0) for each in test.attempts)
         yield Case(case_name(test.test, test.variant), test.status, message, text, ms)
+    if (run := report.run).status != "passed" and all(test.status == "passed" for test in report.tests):
+        yield Case("run", run.status, run.note or f"Its status is {run.status}.")
 
 
 def _others(report: RunReport) -> Iterator[Case]:

@@ -26,6 +26,8 @@ def compared(
     unmasked: bool = False,
 ) -> Comparison:
     new = sides.named(database, workspace, after, agent)
+    if before == "previous" and not new.run:  # the last run is among its own results
+        raise DefinitionError(f"'previous' goes with a run's id. Give {new.label} another baseline with `before`.")
     return compare(database, sides.named(database, workspace, before, new.agent, new.run), new, unmasked)
 
 

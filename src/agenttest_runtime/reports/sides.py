@@ -98,11 +98,7 @@ def named(
         raise DefinitionError(f"'{shorten(name, 60)}' is not a run's id. For a version or a build, name the agent too.")
     before, via = (like.id, like.via) if like else (None, None)
     if name == "previous":
-        earlier = runs.find(database, 200, before, agent=agent, via=via, kind="tests")
-        ended = [run for run in earlier if run.finished == run.total and (not like or run.suite == like.suite)]
-        if not ended:
-            raise NotFoundError(f"{agent} has no earlier run of this suite on this connection. Run it once first.")
-        return of_run(database, ended[0].id)
+        return of_run(database, _previous(database, agent, like))
     if name.startswith("build:"):
         label, found = f"build {name[6:]}", results.newest(database, agent, before, via=via, build=name[6:])
     elif name in (versions.DRAFT, "published") or name.removeprefix("v").isdecimal():
@@ -116,6 +112,23 @@ def named(
     if not found:
         raise NotFoundError(f"{agent} has no results for {label}{f' over {via}' if via else ''}. Run its tests first.")
     return Side(label, agent, tallied(found))
+
+
+def _previous(database: Database, agent: str, like: runs.RunRow | None) -> str:
+    """A run that stopped early is passed over, and so is one of chosen tests that leaves out some of `like`'s."""
+    before, via = (like.id, like.via) if like else (None, None)
+    wanted = {entry[0] for entry in database.snapshot(like.plan_hash)["entries"]} if like and like.plan_hash else set()
+    while earlier := runs.find(database, 200, before, agent=agent, via=via, kind="tests"):
+        for run in earlier:
+            whole = run.finished == run.total and run.status not in ("running", "cancelled") and not run.note
+            if whole and run.plan_hash and (not like or run.suite == like.suite):
+                chosen = database.snapshot(run.plan_hash)["request"].get("tests")
+                if chosen is None or wanted <= set(chosen):
+                    return run.id
+        before = earlier[-1].id
+    raise NotFoundError(
+        f"{agent} has no earlier run of all these tests, in this suite and on this connection. Run them once first."
+    )
 
 
 def version_label(version: str) -> str:

@@ -31,15 +31,18 @@ def _has_free_text(stored: Finished) -> bool:
 
 def _attempts(report: RunReport) -> Iterator[dict[str, Any]]:
     run = {name: getattr(report.run, name) for name in COLUMNS_OF_RUN}
+    made = set()
     for each in shown_calls(report.database, report.call_ids, report.unmasked, _has_free_text):
         call, grade, place = each.call, each.grade, each.place
+        made.add((place.test, place.variant, place.attempt))
         verdict = grade.status if each.graded else None, grade.blame, grade.reason, grade.score
         values = place.test or call.source, place.variant, place.attempt, *verdict, call.end_reason, call.duration_ms
         metrics = {f"metric.{name}": result.value for name, result in grade.metrics.items()}
         yield {**dict(zip(COLUMNS, (*values, call.id), strict=True)), **run, **metrics}
     for test in report.tests:
-        for attempt in range(sum(bool(each.call_id) for each in test.attempts), test.repeat):
-            yield {"test": test.test, "variant": test.variant, "attempt": attempt + 1, "status": "not_run", **run}
+        for attempt in range(1, test.repeat + 1):
+            if (test.test, test.variant or "", attempt) not in made:
+                yield {"test": test.test, "variant": test.variant, "attempt": attempt, "status": "not_run", **run}
 
 
 def _groups(load: PerfResult) -> Iterator[dict[str, Any]]:

@@ -141,9 +141,8 @@ class Summariser:
 
     def _pass_k(self) -> dict[str, float]:
         """Over the tests that were repeated and have finished, up to the fewest repeats among them."""
-        tallies = Counter(
-            (row.passed, row.repeat) for row in self._rows if row.repeat > 1 and len(row.attempts) == row.repeat
-        )
+        finished = (row for row in self._rows if sum(not attempt[7] for attempt in row.attempts) == row.repeat)
+        tallies = Counter((row.passed, row.repeat) for row in finished if row.repeat > 1)
         most = min((repeat for _, repeat in tallies), default=0)
         return {
             str(k): round(sum(count * pass_hat_k(*tally, k) for tally, count in tallies.items()) / tallies.total(), 4)

@@ -35,7 +35,7 @@ def prune(database: Database, days: float, agent: str | None = None, dry_run: bo
             connection.scalar(select(func.count()).select_from(each.subquery())) or 0 for each in (old_runs, old_calls)
         ]
     pruned = counts[0], counts[1]
-    if dry_run or not any(counts):
+    if dry_run:
         return pruned
     while True:  # in batches, so that runs in progress can store their results in between
         with database.writing() as connection:
@@ -47,14 +47,17 @@ def prune(database: Database, days: float, agent: str | None = None, dry_run: bo
         for recording in filter(None, (json.loads(body).get("recording") for body in bodies)):
             recordings.delete(database.workspace, Recording(**recording))
     with database.writing() as connection:
-        connection.execute(LATEST.delete().where(LATEST.c.run_id.in_(old_runs)))
+        # That a test did not pass outlives its calls, or deleting them would improve the verdict.
+        connection.execute(LATEST.delete().where(LATEST.c.run_id.in_(old_runs), LATEST.c.status == "passed"))
         connection.execute(RUNS.delete().where(RUNS.c.id.in_(old_runs)))
-        passing = ITEMS.c.kind.in_(["firing", "approval", "try"]), ITEMS.c.made_at < before
+        going = select(RUNS.c.id).where(RUNS.c.status == "running")  # their tries keep a call from being dialled twice
+        passing = ITEMS.c.kind.in_(["firing", "approval", "try"]), ITEMS.c.made_at < before, ITEMS.c.state.not_in(going)
         connection.execute(ITEMS.delete().where(*passing, *([ITEMS.c.agent == agent] if agent else [])))
         columns = RUNS.c.plan_hash, RUNS.c.agent_hash, CALLS.c.agent_hash, CALLS.c.case_hash
         used = union(*(select(column).where(column.is_not(None)) for column in columns))
         connection.execute(SNAPSHOTS.delete().where(SNAPSHOTS.c.hash.not_in(used)))
-    for upload in () if agent else (database.workspace.data_folder / "uploads").glob("*"):
+        reading_files = connection.scalar(going.where(RUNS.c.kind.not_in(["tests", "perf"])).limit(1))
+    for upload in () if agent or reading_files else (database.workspace.data_folder / "uploads").glob("*"):
         if upload.stat().st_mtime < before.timestamp():
             shutil.rmtree(upload, ignore_errors=True)
     return pruned

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from agenttest_runtime.errors import Blame
 from agenttest_runtime.grading.results import Grade, Status
@@ -42,21 +42,28 @@ def of_run(database: Database, run_id: str, test: str | None = None) -> list[Tri
 
 
 def newest(database: Database, agent: str, before: str | None = None, **equal: str | None) -> list[Tried]:
-    """Each test's attempts in the newest run that settled it, among the runs whose columns have the given values."""
+    """Each test's attempts in the newest run that settled it, among the runs whose columns have the given values.
+
+    A run that could not try a test does not clear its failure.
+    """
     c = CALLS.c
-    case = c.test, c.via, c.variant
+    which = c.test, c.via, c.variant
     chosen = select(RUNS.c.id).where(RUNS.c.agent == agent, RUNS.c.kind == "tests")
     chosen = chosen.where(*(RUNS.c[name] == value for name, value in equal.items() if value is not None))
     went_wrong = func.count().filter(c.status.in_(["failed", "error"])) > 0
+    tried = func.count().filter(c.status != "invalid") > 0
     settled = (
-        select(*case, c.run_id)
+        select(*which, c.run_id, went_wrong.label("wrong"), tried.label("tried"))
         .where(c.run_id.in_(chosen.where(RUNS.c.id < before) if before else chosen), *_COUNTS)
-        .group_by(*case, c.run_id)
+        .group_by(*which, c.run_id)
         .having((func.count() >= func.max(c.repeat)) | went_wrong)
         .subquery()
     )
     keys = list(settled.c)[:3]
-    last = select(*keys, func.max(settled.c.run_id).label("run_id")).group_by(*keys).subquery()
+    last_of_all = func.max(settled.c.run_id)
+    last_wrong, last_tried = last_of_all.filter(settled.c.wrong), last_of_all.filter(settled.c.tried)
+    counting = case((last_wrong == last_tried, last_wrong), else_=last_of_all)
+    last = select(*keys, counting.label("run_id")).group_by(*keys).subquery()
     same = [c[column.name] == column for column in last.c]
     with database.reading() as connection:
         return list(map(Tried._make, connection.execute(select(*_COLUMNS).where(*same, *_COUNTS).order_by(c.id))))

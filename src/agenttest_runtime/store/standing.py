@@ -1,9 +1,10 @@
 """The newest result of each test, kept up as attempts are stored, so that badges never scan the calls."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, and_, select
 
 from agenttest_runtime.grading.results import roll_up
 from agenttest_runtime.runs.stamps import Stamps, split
@@ -19,7 +20,7 @@ _COPIED = (*_KEY, "version", "test_hash", "run_id", "repeat")
 
 
 def refresh(database: Database, connection: Connection, run_id: str, tests: set[str]) -> None:
-    """A test that the run has not settled yet keeps its earlier result."""
+    """A test that the run has not settled yet keeps its earlier result. One that it could not try keeps a failure."""
     c = CALLS.c
     attempts: dict[tuple[Any, ...], list[str]] = defaultdict(list)
     names = sorted(tests)
@@ -37,7 +38,34 @@ def refresh(database: Database, connection: Connection, run_id: str, tests: set[
         insert = database.insert(LATEST)
         changes = {name: insert.excluded[name] for name in rows[0] if name not in _KEY}
         newer = LATEST.c.run_id <= insert.excluded.run_id
-        connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=changes, where=newer), rows)
+        untried = and_(insert.excluded.status == "invalid", LATEST.c.test_hash == insert.excluded.test_hash)
+        replaces = newer & ~(untried & ((LATEST.c.status == "failed") | (LATEST.c.status == "error")))
+        connection.execute(insert.on_conflict_do_update(index_elements=_KEY, set_=changes, where=replaces), rows)
+
+
+def partly_run(database: Database, results: Collection[tuple[str, str, str, str]]) -> set[str]:
+    """Of results, each a test, connection, variant and run: the tests that lack a variant which their run planned."""
+    have = {result[:3] for result in results}
+    tests_of: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for test, via, variant, run_id in results:
+        if variant:
+            tests_of[run_id, via].add(test)
+    partial = set()
+    for (run_id, via), tests in tests_of.items():
+        with database.reading() as connection:
+            plan_hash = connection.scalar(select(RUNS.c.plan_hash).where(RUNS.c.id == run_id))
+        planned = database.snapshot(plan_hash)["entries"] if plan_hash else ()
+        partial |= {test for test, variant, _ in planned if test in tests and (test, via, variant) not in have}
+    return partial
+
+
+def pruned_failures(database: Database, agent: str, agent_hash: str) -> list[tuple[str, str]]:
+    """The tests, with their stamps, that have a newest result which did not pass and whose calls have been deleted."""
+    c = LATEST.c
+    query = select(c.test, c.test_hash).where(c.agent == agent, c.agent_hash == agent_hash, c.status != "invalid")
+    with database.reading() as connection:
+        rows: Any = connection.execute(query.where(c.run_id.not_in(select(RUNS.c.id)))).all()
+    return list(rows)
 
 
 def latest(
@@ -66,10 +94,16 @@ def latest(
                 outdated.add((row[0], test_hash))
             else:
                 results[row[0], test_hash].append(row)
-        # A connection that cannot run a test says nothing against the ones that can.
-        return {
-            key: (roll_up({row[4] for row in rows} - {"invalid"} or ["invalid"]), rows) for key, rows in results.items()
-        }, outdated
+        partial = partly_run(database, [(row[0], *row[2:4], row[7]) for rows in results.values() for row in rows])
+        found = {}
+        for key, rows in results.items():
+            # A connection that cannot run a test says nothing against the ones that can. A variant that cannot does.
+            ran = {row[7] for row in rows if row[4] != "invalid"}
+            status: str = roll_up([row[4] for row in rows if row[7] in ran] or ["invalid"])
+            if status == "passed" and key[0] in partial:
+                status = "stale" if key in outdated else "not_run"
+            found[key] = status, rows
+        return found, outdated
 
     return database.until_results_change(("standing", agent, agent_hash, changed), work_out)
 

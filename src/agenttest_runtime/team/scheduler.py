@@ -17,6 +17,7 @@ from agenttest_runtime.store.database import Database
 from agenttest_runtime.team.firing import Firing
 
 TICK = 0.5
+UNSENT = "The webhook failed:"
 
 logger = logging.getLogger("agenttest")
 
@@ -106,10 +107,16 @@ class Scheduler:
             firing.status = (await runtime.patiently(runs.get, firing.run_id)).status
         except AgentTestError as error:
             firing.status, firing.note = "error", str(error)
-        earlier = [each for each in await runtime.patiently(history, agent, name, 20) if each.due < firing.due]
-        before = next((each.status for each in earlier if each.status not in ("running", "cancelled")), None)
-        if schedule.webhook and firing.status not in (before or "passed", "cancelled"):
+        stored = (Firing(**each.body) for each in await runtime.patiently(items.newest, "firing", agent, name, 100))
+        earlier = [each for each in stored if each.due < firing.due]
+        # Nobody has heard the verdict of a firing whose request failed, or whose worker stopped first.
+        heard = (e.status for e in earlier if e.status not in ("running", "cancelled") and UNSENT not in (e.note or ""))
+        before = next(heard, None)
+        joined = firing.run_id and firing.run_id in {each.run_id for each in earlier}  # that firing tells of the run
+        if schedule.webhook and not joined and firing.status not in (before or "passed", "cancelled"):
             await self._notify(schedule, firing, {"agent": agent, "schedule": name, "previous_status": before})
+        elif joined:
+            firing.status = "running"  # `history` fills it in
         await save()
 
     async def _start(self, agent: str, name: str, schedule: Schedule) -> str:
@@ -135,7 +142,7 @@ class Scheduler:
                 response = await client.send(webhook, news, **({"json": news} if webhook.body is None else {}))
                 response.require_success()
         except AgentTestError as error:
-            firing.note = f"{firing.note or ''} The webhook failed: {error}".strip()
+            firing.note = f"{firing.note or ''} {UNSENT} {error}".strip()
         finally:
             await client.aclose()
 

@@ -16,9 +16,11 @@ from agenttest_runtime.definitions.reading import validate
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.grading.grade import grade_call
 from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.reports.shown import shown
 from agenttest_runtime.runs.job import Case
 from agenttest_runtime.runs.plan import resolve_case
 from agenttest_runtime.runs.validity import case_problems
+from agenttest_runtime.store.calls import Finished, Place
 from agenttest_sdk.client import AgentTest
 from agenttest_sdk.testing.clients import refuse_to_dial
 
@@ -120,8 +122,12 @@ class Conversation:
             raise DefinitionError(" ".join(problems[:3]))
 
     def _fail(self, why: str) -> None:
+        """It ends up in CI's logs, so it is masked like a report. Secrets go first, while they are still whole."""
         __tracebackhide__ = True
-        pytest.fail(self._client.runtime.secrets.mask(f"{why}\n{as_lines(self.call)}"))
+        secrets = self._client.runtime.secrets
+        call = Call.model_validate(secrets.mask_json(self.call.model_dump(mode="json")))
+        each = shown(Finished(call, Grade(reason=secrets.mask(why)), Place(self._case.agent_name)))
+        pytest.fail(f"{each.grade.reason}\n{as_lines(each.call)}")
 
 
 class Conversations:

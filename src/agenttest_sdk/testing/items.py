@@ -56,14 +56,17 @@ class YamlTest(pytest.Item):
 
 
 def _explained(run: RunSummary, client: AgentTest) -> list[str]:
+    """It ends up in CI's logs, so it is masked like a report."""
+    from agenttest_runtime.reports.shown import shown, shown_text
     from agenttest_runtime.store import calls
 
     lines = []
     failures = [(test, attempt) for test in run.tests for attempt in test.attempts if attempt.status != "passed"]
     for test, attempt in failures[:FAILURES_SHOWN]:
         variant = f" [{test.variant}]" if test.variant else ""
-        lines.append(f"{attempt.status} ({attempt.blame}){variant}: {attempt.reason}")
-        if attempt.call_id and attempt.status != "invalid":
-            transcript = as_lines(calls.get(client.runtime.database, attempt.call_id).call)
-            lines += [indent(transcript, "    "), f"    agenttest show {attempt.call_id}"]
+        each = shown(calls.get(client.runtime.database, attempt.call_id)) if attempt.call_id else None
+        reason = each.grade.reason if each else shown_text(attempt.reason)
+        lines.append(f"{attempt.status} ({attempt.blame}){variant}: {reason}")
+        if each and attempt.status != "invalid":
+            lines += [indent(as_lines(each.call), "    "), f"    agenttest show {attempt.call_id}"]
     return lines or [f"The run is {run.status}. {run.note or ''}"]
