@@ -58,7 +58,7 @@ async def bare_lines(workspace, connection):
             line.start(probe)
 
         try:
-            await asyncio.gather(*map(hold, lines, probes))
+            await asyncio.gather(*map(hold, lines, probes, strict=True))
             before = time.process_time()
             await asyncio.sleep(SECONDS)
             cost = (time.process_time() - before) / CALLS / SECONDS * 60

@@ -1,5 +1,5 @@
 # Untried: no Docker engine has built this. Build it from the checkout's root.
-FROM python:3.11-slim
+FROM python:3.14-slim
 COPY pyproject.toml README.md LICENSE /source/
 COPY prompts /source/prompts
 COPY src /source/src

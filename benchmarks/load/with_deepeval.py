@@ -4,7 +4,6 @@ It has no Twilio dialect, so the two methods that frame audio are replaced, with
 """
 
 import asyncio
-import audioop
 import itertools
 import json
 import os
@@ -13,6 +12,7 @@ import time
 from base64 import b64decode, b64encode
 from pathlib import Path
 
+import audioop
 from deepeval.test_case import Audio
 from deepeval.voice.connectors.transports.websocket import InboundEvent, WebSocketConnector
 

@@ -2,20 +2,19 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 if TYPE_CHECKING:
     from agenttest_sdk.client import AsyncAgentTest
 
-T = TypeVar("T")
 
 WorkspaceOption = Annotated[Path | None, typer.Option("--workspace", help="The folder that holds agenttest.toml.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def with_client(workspace: Path | None, work: "Callable[[AsyncAgentTest], Awaitable[T]]") -> T:
+def with_client[T](workspace: Path | None, work: Callable[[AsyncAgentTest], Awaitable[T]]) -> T:
     """Run `work` with a client. Ctrl-C and SIGTERM cancel it, and the client is still closed properly."""
     import asyncio
     import signal

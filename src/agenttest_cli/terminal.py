@@ -36,7 +36,7 @@ def say(text: str = "") -> None:
     echo(inert(text))
 
 
-def print_result(result: "BaseModel", as_json: bool) -> None:
+def print_result(result: BaseModel, as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.model_dump(mode="json")))
     else:

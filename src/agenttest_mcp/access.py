@@ -21,7 +21,7 @@ class Tokens:
     rights: dict[str, Rights] = field(default_factory=dict)
 
     @classmethod
-    def from_environment(cls) -> "Tokens":
+    def from_environment(cls) -> Tokens:
         full, read = (
             {each.strip() for each in os.environ.get(name, "").split(",")} - {""} for name in (FULL, READ_ONLY)
         )

@@ -79,7 +79,7 @@ class _Api:
         self._tokens.permit(request.headers, operation.effects)
         try:
             arguments = dict(from_json(await request.body()))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise DefinitionError("The arguments must be a JSON object.") from None
         with asked_by(REMOTE):
             result = await operation.run(self._client, arguments)

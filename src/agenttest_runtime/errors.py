@@ -46,8 +46,9 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        where = "In the checkout, with Python 3.14" if extra == "voice" else "In the checkout"
         raise AgentTestError(
-            f"This needs the {extra} extra ({error.name} is missing). In the checkout, run: pip install '.[{extra}]'"
+            f"This needs the {extra} extra ({error.name} is missing). {where}, run: pip install '.[{extra}]'"
         ) from None
 
 

@@ -41,7 +41,7 @@ def find(path: str, data: Any) -> list[Any]:
     """Every value that the path matches."""
     try:
         return _compile(path)(data)
-    except (TypeError, KeyError, IndexError):  # an index or a filter met a value of another shape
+    except TypeError, KeyError, IndexError:  # an index or a filter met a value of another shape
         return []
 
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import uvicorn
 
@@ -16,11 +16,9 @@ from agenttest_runtime.runtime import Scope, Shared
 
 LONGEST_WAIT = 600.0
 
-State = TypeVar("State")
-
 
 @dataclass(frozen=True)
-class Service(Generic[State]):
+class Service[State]:
     setting: str
     """Its key under [listen]."""
     title: str
@@ -37,7 +35,7 @@ class Service(Generic[State]):
         return listener.state, await scope.shared.get(key, listener.lease)
 
 
-class _Listener(Generic[State]):
+class _Listener[State]:
     def __init__(self, service: Service[State], address: str) -> None:
         self.state = service.make_state()
         self._service, self._address = service, address
@@ -114,7 +112,7 @@ async def _is_ours(identity: str, host: str, port: int) -> bool:
             try:
                 writer.write(b"GET / HTTP/1.0\r\n\r\n")
                 return bool(await reader.readuntil(identity.encode()))
-            except (asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            except asyncio.IncompleteReadError, asyncio.LimitOverrunError:
                 return False
             finally:
                 writer.close()

@@ -4,15 +4,11 @@ import pkgutil
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Generic, TypeVar
 
 from agenttest_runtime.errors import DefinitionError, nearest
 
-T = TypeVar("T")
-Registered = TypeVar("Registered")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     """Looks a name up at the least cost: the module of that name, then the whole package, then entry points.
 
     An entry point in `group` names a module that registers its parts when it is imported.
@@ -25,7 +21,7 @@ class Registry(Generic[T]):
         self._parts: dict[str, T] = {}
         self._ours_loaded = self._theirs_loaded = False
 
-    def register(self, name: str) -> Callable[[Registered], Registered]:
+    def register[Registered](self, name: str) -> Callable[[Registered], Registered]:
         """A decorator that adds a part under `name`."""
 
         def add(part: Registered) -> Registered:

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import Fault, StorageError
 from agenttest_runtime.llm.gateway import Budget, Gateway, MeteredModel, Role
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from agenttest_runtime.store.database import Database
     from agenttest_runtime.team.slots import Slots
 
-T = TypeVar("T")
 
 FILE_PATIENCE, SERVER_PATIENCE = 4.0, 300.0
 
@@ -32,11 +32,11 @@ class Shared:
         self._holders: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
 
-    async def get(self, key: Hashable, open_it: Callable[[], AbstractAsyncContextManager[T]]) -> T:
+    async def get[T](self, key: Hashable, open_it: Callable[[], AbstractAsyncContextManager[T]]) -> T:
         if key not in self._opened:
             self._opened[key] = asyncio.get_running_loop().create_future()
             self._holders.append(asyncio.create_task(self._hold(open_it, self._opened[key])))
-        return cast(T, await asyncio.shield(self._opened[key]))
+        return cast(T, await shielded(self._opened[key]))
 
     async def _hold(self, open_it: Callable[[], AbstractAsyncContextManager[Any]], opened: asyncio.Future[Any]) -> None:
         # A task of its own, because a context that holds a task group must be left by the task that entered it.
@@ -72,13 +72,13 @@ class Runtime:
         self._opening = threading.Lock()
 
     @cached_property
-    def network(self) -> "Network":
+    def network(self) -> Network:
         from agenttest_runtime.safety.network import Network
 
         return Network(self.workspace, self.secrets)
 
     @property
-    def database(self) -> "Database":
+    def database(self) -> Database:
         """Opens it on first use, which blocks: from the event loop, go through `stored`."""
         with self._opening:
             if self._database is None:
@@ -87,11 +87,11 @@ class Runtime:
                 self._database = Database(self.workspace, self.secrets)
             return self._database
 
-    async def stored(self, work: Callable[..., T], /, *args: Any, **options: Any) -> T:
+    async def stored[T](self, work: Callable[..., T], /, *args: Any, **options: Any) -> T:
         """Run a store function, `work(database, ...)`, off the event loop."""
         return await asyncio.to_thread(lambda: work(self.database, *args, **options))
 
-    async def patiently(self, work: Callable[..., T], /, *args: Any) -> T:
+    async def patiently[T](self, work: Callable[..., T], /, *args: Any) -> T:
         """`stored`, for what must not be lost: it waits for a database that is restarting or a disk that is full."""
         started = time.monotonic()
         while True:
@@ -111,12 +111,12 @@ class Runtime:
         self._slots = self._slots or Slots(self)
         return self._slots.hold(provider, most)
 
-    def start(self, key: str, work: Any) -> "asyncio.Task[Any]":
+    def start(self, key: str, work: Any) -> asyncio.Task[Any]:
         task = self.background[key] = asyncio.create_task(work)
         task.add_done_callback(lambda _: self.background.pop(key, None))
         return task
 
-    def scope(self) -> "Scope":
+    def scope(self) -> Scope:
         return Scope(self)
 
     async def aclose(self) -> None:

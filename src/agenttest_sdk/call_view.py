@@ -35,7 +35,7 @@ class CallView(Call):
     next_cursor: str | None = None
 
 
-def view_of(stored: "Finished") -> CallView:
+def view_of(stored: Finished) -> CallView:
     call, grade, place = stored.call, stored.grade, stored.place
     where = {"agent": place.agent, "run_id": place.run_id, "test": place.test, "attempt": place.attempt}
     view = CallView(**dict(call), **where, call_id=call.id, via=place.via or None, variant=place.variant or None)

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Coroutine
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import AgentTestError, DefinitionError
@@ -13,7 +13,6 @@ from agenttest_runtime.runtime import Runtime
 from agenttest_sdk.operation import Blocking, Operation
 from agenttest_sdk.operations.everything import AllOperations
 
-T = TypeVar("T")
 Folder = str | os.PathLike[str] | None
 
 
@@ -63,7 +62,7 @@ class AgentTest(Blocking, AllOperations):
     def _dispatch(self, operation: Operation[..., Any], arguments: dict[str, Any]) -> Any:
         return self._wait_for(self._client._dispatch(operation, arguments))
 
-    def _wait_for(self, work: Coroutine[Any, Any, T]) -> T:
+    def _wait_for[T](self, work: Coroutine[Any, Any, T]) -> T:
         if not self._stop.alive:
             work.close()
             raise AgentTestError("This client is closed. Make a new AgentTest.")

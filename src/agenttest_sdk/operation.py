@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
+from typing import Any, Concatenate, Self, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -16,9 +16,6 @@ from agenttest_runtime.errors import DefinitionError, nearest
 from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.safety.approvals import ApprovalNeeded, Need, unwaived
 from agenttest_sdk.surface import surface
-
-P = ParamSpec("P")
-R = TypeVar("R", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ ADDS = Effects()
 CHANGES = Effects(destructive=True)
 REACHES_OUT = Effects(open_world=True)
 
-OPERATIONS: dict[str, "Operation[..., Any]"] = {}
+OPERATIONS: dict[str, Operation[..., Any]] = {}
 
 
 class Operations:
@@ -66,7 +63,7 @@ class Blocking:
     """Marks a client whose operations return their results and not coroutines."""
 
 
-class Operation(Generic[P, R]):
+class Operation[**P, R: BaseModel]:
     def __init__(
         self, method: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]], effects: Effects, toolset: str | None
     ) -> None:
@@ -132,7 +129,7 @@ class Operation(Generic[P, R]):
         return wraps(self.method.__get__(client))(blocking if isinstance(client, Blocking) else awaitable)
 
 
-def operation(
+def operation[**P, R: BaseModel](
     effects: Effects, toolset: str | None = "default"
 ) -> Callable[[Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]], Operation[P, R]]:
     """Its docstring is the tool's description. With `toolset=None` it is for people only, and never an MCP tool."""

@@ -32,7 +32,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 @pytest.fixture
-def agenttest(request: pytest.FixtureRequest) -> "AgentTest":
+def agenttest(request: pytest.FixtureRequest) -> AgentTest:
     """The blocking client, on the workspace that holds the test's file."""
     from agenttest_sdk.testing.clients import client_for
 
@@ -40,7 +40,7 @@ def agenttest(request: pytest.FixtureRequest) -> "AgentTest":
 
 
 @pytest.fixture
-def converse(agenttest: "AgentTest", request: pytest.FixtureRequest) -> Iterator["Conversations"]:
+def converse(agenttest: AgentTest, request: pytest.FixtureRequest) -> Iterator[Conversations]:
     """`converse(agent)` opens a conversation to drive and assert on. Each is ended and stored after the test."""
     from agenttest_sdk.testing.conversation import Conversations
 

@@ -4,13 +4,11 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from agenttest_runtime.errors import DefinitionError
-
-M = TypeVar("M", bound=BaseModel)
 
 Wait = Annotated[
     float | None, Field(ge=0, le=86_400, description="Seconds to wait for the end. The work goes on after.")
@@ -62,7 +60,9 @@ def size_of(reply: BaseModel) -> int:
     return len(reply.model_dump_json(exclude_none=True).encode())
 
 
-def one_page(rows: Iterable[M], limit: int | None = None, beside: BaseModel | None = None) -> tuple[list[M], bool]:
+def one_page[M: BaseModel](
+    rows: Iterable[M], limit: int | None = None, beside: BaseModel | None = None
+) -> tuple[list[M], bool]:
     """The rows that fit in a reply `beside` the rest of it, or `limit` of them, and whether more remain."""
     room = None if limit else surface().reply_bytes
     if room is not None and beside is not None:

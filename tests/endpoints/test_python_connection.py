@@ -6,7 +6,7 @@ from os import system
 async def plain(text):
     return f"hi {text}"
 
-def blocking(message, history, variables):
+def blocking(message, history: ImportedOnlyForTypeCheckers, variables):
     return [f"hi {len(history)}", variables["city"]]
 
 async def streaming(message):

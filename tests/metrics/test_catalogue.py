@@ -15,14 +15,16 @@ from agenttest_runtime.metrics.base import metric
 from agenttest_runtime.metrics.targets import at_most
 
 @metric(target=at_most(0))
-def apologies(subject):
-    return sum(turn.text.count("Sorry") for turn in subject.call.turns)
+def apologies(subject: ImportedOnlyForTypeCheckers, *, word: str = "Sorry"):
+    return sum(turn.text.count(word) for turn in subject.call.turns)
 """
 USER = """
 from agenttest_runtime.conversation.call import Call, Turn
+from agenttest_runtime.metrics.base import METRICS
 from agenttest_runtime.metrics.scoring import grade_computed
 from agenttest_runtime.metrics.selection import select
 
+assert METRICS.get("apologies").parameters["word"].annotation is str
 call = Call(turns=[Turn(speaker="agent", text="Sorry.")])
 print(grade_computed(call, select(metrics=["apologies"])).metrics["apologies"].status)
 print("apologies" in grade_computed(call, select(gate=["computed"])).metrics)

@@ -110,7 +110,7 @@ class VendorServer:
         for name, value in asked.items():
             try:
                 allowed = rules[name](value)
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 allowed = False
             if not allowed:
                 raise Refusal(self.invalid, f"The parameter {name} is not valid.")

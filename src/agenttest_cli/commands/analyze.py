@@ -31,7 +31,7 @@ def command(
     """Score call recordings. It needs no workspace."""
     named = [name.strip() for name in metrics.split(",") if name.strip()] if metrics else None
 
-    async def run(client: "AsyncAgentTest") -> "Analysis":
+    async def run(client: AsyncAgentTest) -> Analysis:
         started = await client.analyze_calls([*paths], agent, agent_channel, agent_speaker, named, transcribe, None, 0)
         return await _follow(client, started)
 
@@ -43,7 +43,7 @@ def command(
     exit_with(result.status)
 
 
-async def _follow(client: "AsyncAgentTest", analysis: "Analysis") -> "Analysis":
+async def _follow(client: AsyncAgentTest, analysis: Analysis) -> Analysis:
     """Ctrl-C stops the work, and gives what has finished."""
     import asyncio
 
@@ -57,7 +57,7 @@ async def _follow(client: "AsyncAgentTest", analysis: "Analysis") -> "Analysis":
         return await client.cancel_analysis(analysis.run_id)
 
 
-async def _show_progress(client: "AsyncAgentTest", analysis: "Analysis") -> None:
+async def _show_progress(client: AsyncAgentTest, analysis: Analysis) -> None:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -69,7 +69,7 @@ async def _show_progress(client: "AsyncAgentTest", analysis: "Analysis") -> None
             bar.update(task, completed=analysis.finished)
 
 
-def _show(analysis: "Analysis") -> None:
+def _show(analysis: Analysis) -> None:
     from agenttest_runtime.metrics.targets import shown
 
     for call in analysis.calls:
@@ -85,7 +85,7 @@ def _show(analysis: "Analysis") -> None:
         say("If the wrong side was taken for the agent, pass --agent-channel, or for mono --agent-speaker.")
 
 
-def _show_call(call: "AnalysedCall", *, in_full: bool) -> None:
+def _show_call(call: AnalysedCall, *, in_full: bool) -> None:
     from agenttest_runtime.metrics.targets import shown
 
     echo(

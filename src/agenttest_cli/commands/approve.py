@@ -22,7 +22,7 @@ def command(
 
     from agenttest_runtime.store import approvals
 
-    async def approve(client: "AsyncAgentTest") -> None:
+    async def approve(client: AsyncAgentTest) -> None:
         plan = await client.runtime.stored(approvals.plan_of, key)
         if not json_output:
             say(plan)

@@ -24,7 +24,7 @@ def command(
     """Score the judge against labelled calls: its agreement and its false passes."""
     from agenttest_cli.following import follow
 
-    async def run(client: "AsyncAgentTest") -> "RunSummary":
+    async def run(client: AsyncAgentTest) -> RunSummary:
         started = await client.calibrate(paths, agent, metric, sample, least_agreement, 0)
         return await follow(client, started, lambda run: run.data.get("stage", ""))
 

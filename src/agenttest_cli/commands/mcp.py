@@ -35,14 +35,14 @@ def command(
     def ready(url: str) -> None:
         print(json.dumps({"url": url}) if json_output else f"Serving {url}", flush=True)
 
-    async def answer(client: "AsyncAgentTest") -> None:
+    async def answer(client: AsyncAgentTest) -> None:
         if not http:
             return await Server(client, toolset).run_stdio_async()
         from agenttest_mcp.http import serve
 
         return await serve(Server(client, toolset, Tokens.from_environment()), host, port, allow_host or [], ready)
 
-    async def run(client: "AsyncAgentTest") -> None:
+    async def run(client: AsyncAgentTest) -> None:
         warming = asyncio.create_task(warm_up(client.runtime))
         try:
             await answer(client)

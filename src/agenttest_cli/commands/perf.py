@@ -41,7 +41,7 @@ def command(
 
     output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, None, False, json_output)
 
-    async def run(client: "AsyncAgentTest") -> str:
+    async def run(client: AsyncAgentTest) -> str:
         caps, marks = (max_minutes, max_cost, cost_per_minute), (min_load, min_success, max_p95_ms)
         started = await client.start_perf_test(
             agent, target, hold, via, suite, test or None, ramp, stepped, *caps, *marks, build, 0

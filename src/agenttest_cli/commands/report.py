@@ -33,7 +33,7 @@ def command(
 
     output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, baseline, unmasked, json_output)
 
-    async def report(client: "AsyncAgentTest") -> str | None:
+    async def report(client: AsyncAgentTest) -> str | None:
         name = subject or await output.newest_run(client)
         if not is_id(name):
             return await output.of_agent(client, name, version)

@@ -37,7 +37,7 @@ def command(
 
     output = Output({"html": html, "junit": junit, "markdown": markdown, "csv": csv}, baseline, unmasked, json_output)
 
-    async def run(client: "AsyncAgentTest") -> str:
+    async def run(client: AsyncAgentTest) -> str:
         await output.require_baseline(client, agent)
         with agents_output_aside():
             started = await client.run_suite(

@@ -19,7 +19,7 @@ def command(
     """Show a call with its checks and metrics, or a run."""
     from agenttest_cli.showing import show_call, show_run
 
-    async def show(client: "AsyncAgentTest") -> None:
+    async def show(client: AsyncAgentTest) -> None:
         if json_output:
             print_result(await (client.get_run(id) if id.startswith("run_") else client.get_call(id)), as_json=True)
         elif id.startswith("run_"):

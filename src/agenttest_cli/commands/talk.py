@@ -29,7 +29,7 @@ def command(
 
     stubs = structured(tools) if tools else None
 
-    async def run(client: "AsyncAgentTest") -> bool:
+    async def run(client: AsyncAgentTest) -> bool:
         reply = await client.talk(agent, tools=stubs, test=test, via=via, version=version)
         if not json_output:
             stubbed = "Tools are stubbed." if reply.tools_stubbed else "This agent runs its own tools, for real."
@@ -47,7 +47,7 @@ def command(
     raise typer.Exit(0 if with_client(workspace, run) else 2)
 
 
-async def _converse(client: "AsyncAgentTest", reply: "TalkReply", quiet: bool) -> "TalkReply":
+async def _converse(client: AsyncAgentTest, reply: TalkReply, quiet: bool) -> TalkReply:
     from agenttest_cli.terminal import inert
     from agenttest_runtime.errors import AgentTestError
 
@@ -75,7 +75,7 @@ async def _converse(client: "AsyncAgentTest", reply: "TalkReply", quiet: bool) -
             typer.echo(inert(str(error)), err=True)
 
 
-def _show(reply: "TalkReply") -> None:
+def _show(reply: TalkReply) -> None:
     from agenttest_runtime.errors import shorten
 
     for event in reply.events:

@@ -19,7 +19,7 @@ def command(workspace: WorkspaceOption = None, json_output: JsonOption = False) 
     def ready(takes: list[str]) -> None:
         say(json.dumps({"ready": True, "takes": takes}) if json_output else f"Ready for {' and '.join(takes)}.")
 
-    async def work(client: "AsyncAgentTest") -> None:
+    async def work(client: AsyncAgentTest) -> None:
         runtime = client.runtime
         schedules = Scheduler(runtime)
         if await runtime.stored(lambda database: database.sqlite):

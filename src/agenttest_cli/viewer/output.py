@@ -103,7 +103,7 @@ class Output:
         worst = {each.call_id: each for test in run.tests for each in test.attempts[:1] if each.call_id and each.blame}
         views: dict[str, CallView] = {}
 
-        def load(database: "Database") -> None:
+        def load(database: Database) -> None:
             from agenttest_runtime.reports.shown import shown_calls
             from agenttest_runtime.store.calls import Finished
 

@@ -21,7 +21,7 @@ from agenttest_runtime.runtime import Runtime, Scope
 KIND = "analysis"
 MOST_REMEMBERED = 8
 
-_remembered: "WeakKeyDictionary[Runtime, dict[str, Batch]]" = WeakKeyDictionary()
+_remembered: WeakKeyDictionary[Runtime, dict[str, Batch]] = WeakKeyDictionary()
 
 
 class Batch:

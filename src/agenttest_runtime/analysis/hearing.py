@@ -50,7 +50,7 @@ class Hearing:
     def sides(self) -> dict[Speaker, Channel]:
         return {"caller": self.caller, "agent": self.agent}
 
-    def swapped(self) -> "Hearing":
+    def swapped(self) -> Hearing:
         return Hearing(self.file, self.agent, self.caller)
 
     def timeline(self, call: Call) -> Timeline:

@@ -27,7 +27,7 @@ def call_from_recording(
     known: Call | None = None,
     agent_channel: int | None = None,
     agent_speaker: str | None = None,
-    transcriber: "Callable[[], Recogniser] | None" = None,
+    transcriber: Callable[[], Recogniser] | None = None,
 ) -> tuple[Call, Hearing]:
     """`known` is what a transcript or an export says of the call, and its turns are kept.
 
@@ -96,7 +96,7 @@ def _turns(call: Call, hearing: Hearing) -> list[Turn]:
     return turns
 
 
-def _transcribe(turns: list[Turn], hearing: Hearing, recogniser: "Recogniser") -> None:
+def _transcribe(turns: list[Turn], hearing: Hearing, recogniser: Recogniser) -> None:
     """Only what was found to be speech is given to the recogniser, which invents words for silence and music."""
 
     def one_side(speaker: Speaker) -> None:

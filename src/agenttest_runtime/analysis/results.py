@@ -26,7 +26,7 @@ class AnalysedCall(Record):
     metrics: dict[str, MetricResult] = {}
 
     @classmethod
-    def of(cls, call: Call, grade: Grade, *, stored: bool) -> "AnalysedCall":
+    def of(cls, call: Call, grade: Grade, *, stored: bool) -> AnalysedCall:
         return cls(
             source=call.source,
             call_id=call.id if stored else None,
@@ -41,7 +41,7 @@ class AnalysedCall(Record):
             metrics=grade.metrics,
         )
 
-    def brief(self, *, only_failures: bool) -> "AnalysedCall":
+    def brief(self, *, only_failures: bool) -> AnalysedCall:
         """Without turns, evidence or what does not apply. Only a metric that did not pass keeps its reason."""
         metrics = {}
         for name, each in self.metrics.items():

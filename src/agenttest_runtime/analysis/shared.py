@@ -14,7 +14,7 @@ FROM_RECORDING = "sound edges on the recording"
 FROM_TURNS = "the times of the turns"
 
 
-def hear(subject: Subject) -> "Hearing":
+def hear(subject: Subject) -> Hearing:
     with needs_extra("voice"):
         from agenttest_runtime.analysis.hearing import survey_file
         from agenttest_runtime.analysis.sides import take_sides

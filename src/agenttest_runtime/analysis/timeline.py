@@ -68,7 +68,7 @@ class Timeline:
         self.sounds = {speaker: joined(spans, 0) for speaker, spans in sounds.items()}
 
     @classmethod
-    def of_turns(cls, call: Call) -> "Timeline":
+    def of_turns(cls, call: Call) -> Timeline:
         sounds = {speaker: spans_of(call.turns, speaker) for speaker in SIDES}
         last = max((end for spans in sounds.values() for _, end in spans), default=0)
         return cls(call, sounds, max(call.duration_ms or 0, last))

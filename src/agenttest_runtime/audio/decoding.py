@@ -105,7 +105,7 @@ def _opened(source: Path | bytes) -> Iterator[tuple[InputContainer, int | None]]
         options = {"sample_rate": "8000"} if headerless else {"format_whitelist": FORMATS}
         try:
             container = av.open(file, "r", headerless, options)
-        except (av.FFmpegError, OSError, ValueError):
+        except av.FFmpegError, OSError, ValueError:
             raise _not_audio(name) from None
         with container:
             if not container.streams.audio or not container.streams.audio[0].cctx:
@@ -146,7 +146,7 @@ def _blocks(container: InputContainer, name: str) -> Iterator[Samples]:
                     raise _too_long(name)
                 block = np.ascontiguousarray(converted.to_ndarray().reshape(-1, count).T, np.float32)
                 yield np.nan_to_num(block, copy=False).clip(-8, 8)
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         raise AgentTestError(
             f"{name} is damaged, or changes format part of the way through. Export it again."
         ) from None

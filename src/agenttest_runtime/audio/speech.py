@@ -118,7 +118,7 @@ def _noise(track: Track, near_speech: Array, start: int, end: int) -> Array:
     ceiling = np.percentile(total, 5)
     usual = np.percentile(total[quiet], 30) if quiet.sum() >= 20 else None
     # In a clip with hardly a pause, what the network passed over may be speech too.
-    if usual is not None and usual <= max(10 * ceiling, track.power[start:end].mean() / 30):
+    if usual is not None and usual <= np.maximum(10 * ceiling, track.power[start:end].mean() / 30):
         ceiling = 2 * usual
     return np.asarray(bands[total <= ceiling].astype(float) + 1e-12)
 

@@ -41,7 +41,7 @@ def find_rings(track: Track, until_ms: int) -> list[Stretch]:
     """The bursts of ringing tone before a moment."""
     power = track.power[: until_ms // FRAME_MS]
     rings = []
-    for sound in stretches(power > max(QUIETEST, power.max(initial=0) / 10), 50, RING_MS[0]):
+    for sound in stretches(power > max(QUIETEST, float(power.max(initial=0)) / 10), 50, RING_MS[0]):
         if sound.ms <= RING_MS[1]:
             samples = track.cut(sound)
             spectrum = np.square(np.abs(np.fft.rfft((samples - samples.mean()) * np.hanning(len(samples)))))
@@ -67,7 +67,7 @@ def _keys(windows: Samples) -> Array:
     heard = (
         (low + high > 0.5 * total) & (total > QUIETEST) & (np.maximum(low, high) < 1.5 * TWIST * np.minimum(low, high))
     )
-    return np.where(heard, 4 * power[:, :4].argmax(axis=1) + power[:, 4:].argmax(axis=1), -1)
+    return np.asarray(np.where(heard, 4 * power[:, :4].argmax(axis=1) + power[:, 4:].argmax(axis=1), -1))
 
 
 def _is_pure(samples: Samples, key: int) -> bool:

@@ -28,7 +28,7 @@ class Track:
         self._reading = threading.Lock()
 
     @classmethod
-    def of(cls, sound: "Track | Array", rate: int = RATE) -> "Track":
+    def of(cls, sound: Track | Array, rate: int = RATE) -> Track:
         if isinstance(sound, Track):
             return sound
         track = cls()

@@ -27,7 +27,7 @@ class Target:
     via: str
 
     @classmethod
-    def of(cls, workspace: Workspace, agent: str, via: str | None = None, version: str | None = None) -> "Target":
+    def of(cls, workspace: Workspace, agent: str, via: str | None = None, version: str | None = None) -> Target:
         bundle = workspace.bundle(agent, version)
         via = via or bundle.agent.vias[0]
         bundle.agent.connection(via)
@@ -59,7 +59,7 @@ class Target:
             return str(error)
         return None
 
-    def best_for(self, test: Test) -> "Target | None":
+    def best_for(self, test: Test) -> Target | None:
         """The agent on the first of its connections, starting with this one, that can run the test."""
         vias = dict.fromkeys([self.via, *self.bundle.agent.vias])
         return next((each for via in vias if not (each := Target(self.name, self.bundle, via)).problems(test)), None)

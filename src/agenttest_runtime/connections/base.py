@@ -46,12 +46,12 @@ class ConnectionSpec(Model):
     traces: bool = Field(False, description="The agent sends its traces to our OTLP receiver.")
 
     @abstractmethod
-    def abilities(self, case: "Case") -> Abilities: ...
+    def abilities(self, case: Case) -> Abilities: ...
 
     @abstractmethod
-    def connect(self, attempt: "Attempt") -> "Connection": ...
+    def connect(self, attempt: Attempt) -> Connection: ...
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         """Reasons of this connection's own why the case cannot run on it. Asked once a case, before any attempt."""
         return []
 
@@ -72,7 +72,7 @@ class Connection(ABC):
     caller may go on. Emitting an exception ends the conversation as trouble.
     """
 
-    def __init__(self, attempt: "Attempt") -> None:
+    def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self.call = attempt.call
         self.time_limit = attempt.case.test.caller.max_duration

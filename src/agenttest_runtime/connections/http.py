@@ -72,11 +72,11 @@ class HttpSpec(ReplyPaths, HttpRequest):
         more = self.values or self.login or self.session or self.extract or self.retry or self.upload or self.files
         return not more and "files" not in self.named
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         can = super().abilities(case)
         return replace(can, takes_files=True) if self.upload or "files" in self.named else can
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         if self.named.isdisjoint(("message", "history")):
             place = "URL" if self.method == "GET" else "body"
             return [f"The connection '{case.via}' never sends the caller's words. Put {{{{message}}}} in its {place}."]
@@ -90,7 +90,7 @@ class HttpSpec(ReplyPaths, HttpRequest):
                 return [str(error)]
         return []
 
-    def connect(self, attempt: "Attempt") -> Connection:
+    def connect(self, attempt: Attempt) -> Connection:
         if self.plain:
             from agenttest_runtime.endpoints.chat import HttpConnection
 

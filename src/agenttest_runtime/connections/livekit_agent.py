@@ -25,10 +25,10 @@ class LiveKitAgentSpec(ConnectionSpec):
     userdata: str | None = Field(None, description="module:name that makes the session's userdata.")
     handoffs: dict[str, str] = Field({}, description="For each tool that hands off: module:name of the next Agent.")
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         return _ABILITIES
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         from agenttest_runtime.runs.validity import tools_named
 
         try:
@@ -41,7 +41,7 @@ class LiveKitAgentSpec(ConnectionSpec):
         named = dict.fromkeys([*self.handoffs, *tools_named(case.test)])
         return [f"The agent has no tool '{name}'. {nearest(name, known)}" for name in named if name not in known]
 
-    def connect(self, attempt: "Attempt") -> Connection:
+    def connect(self, attempt: Attempt) -> Connection:
         with needs_extra("voice"):
             from agenttest_runtime.livekit_agent.session import LiveKitAgentConnection
 

@@ -32,13 +32,13 @@ _ABILITIES = Abilities(
 class PromptSpec(ConnectionSpec):
     """The agent's own prompt, model and tools."""
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         return _ABILITIES
 
-    def connect(self, attempt: "Attempt") -> "PromptConnection":
+    def connect(self, attempt: Attempt) -> PromptConnection:
         return PromptConnection(attempt)
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         from agenttest_runtime.definitions.catalogue import catalogue, has_mcp_servers
         from agenttest_runtime.prompt_agent.mcp_servers import mcp_tool_names
         from agenttest_runtime.runs.validity import tools_named
@@ -64,9 +64,9 @@ class PromptSpec(ConnectionSpec):
 
 
 class PromptConnection(ChatConnection):
-    _mind: "Mind"
+    _mind: Mind
 
-    def __init__(self, attempt: "Attempt") -> None:
+    def __init__(self, attempt: Attempt) -> None:
         from agenttest_runtime.runs.stubs import Stubs
 
         super().__init__(attempt)
@@ -77,7 +77,7 @@ class PromptConnection(ChatConnection):
         self.values = attempt.values() | {f"contact.{name}": value for name, value in (caller.contact or {}).items()}
 
     @cached_property
-    def client(self) -> "Client":
+    def client(self) -> Client:
         return self.attempt.runtime.network.client()
 
     def fill(self, text: str) -> str:
@@ -104,7 +104,7 @@ class PromptConnection(ChatConnection):
     async def respond(self, step: Step) -> None:
         await self._mind.answer(f"[keypad] {step.keypad}" if step.keypad else step.text, self.agent_says)
 
-    async def consult(self, bundle: "Bundle", prefix: str, question: str) -> str:
+    async def consult(self, bundle: Bundle, prefix: str, question: str) -> str:
         said: list[str] = []
         await (await self._make_mind(bundle, prefix)).answer(question, said.append)
         return "\n".join(filter(None, said))
@@ -114,7 +114,7 @@ class PromptConnection(ChatConnection):
         if "client" in vars(self):
             await self.client.aclose()
 
-    async def _make_mind(self, bundle: "Bundle", prefix: str, greeting: str = "") -> "Mind":
+    async def _make_mind(self, bundle: Bundle, prefix: str, greeting: str = "") -> Mind:
         from agenttest_runtime.prompt_agent.mcp_servers import mcp_tools
         from agenttest_runtime.prompt_agent.mind import Mind
         from agenttest_runtime.prompt_agent.toolbox import Toolbox

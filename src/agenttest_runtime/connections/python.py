@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
@@ -30,14 +31,14 @@ class PythonSpec(ReplyPaths):
     function: str = Field(description="module:name. The module must be in [allow] python.")
     call_tool: bool = Field(False, description="It makes every tool call through its `call_tool` argument.")
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         can = super().abilities(case)
         if self.call_tool:
             seen = dict.fromkeys(("sees_tools", "sees_disposition", "sees_variables", "sees_hangup"), True)
             return replace(can, stubs_tools=True, **seen)
         return can
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         try:
             self.wanted_by(import_allowed(scope.runtime.workspace, self.function))
         except AgentTestError as error:
@@ -50,9 +51,8 @@ class PythonSpec(ReplyPaths):
         if not callable(target) or (inspect.isclass(target) and "__call__" not in dir(target)):
             raise DefinitionError(f"{self.function} cannot be called. Name a function, or a class with __call__.")
         is_class = inspect.isclass(target)
-        parameters = list(inspect.signature(target.__call__ if is_class else target).parameters.values())[
-            1 + is_class :
-        ]
+        signature = inspect.signature(target.__call__ if is_class else target, annotation_format=Format.FORWARDREF)
+        parameters = list(signature.parameters.values())[1 + is_class :]
         for each in parameters:
             if (
                 each.name not in _OFFERED
@@ -67,7 +67,7 @@ class PythonSpec(ReplyPaths):
             )
         return wanted
 
-    def connect(self, attempt: "Attempt") -> "PythonConnection":
+    def connect(self, attempt: Attempt) -> PythonConnection:
         return PythonConnection(self, attempt)
 
     def destination(self) -> str:
@@ -82,7 +82,7 @@ class PythonConnection(JsonChat):
     _function: Callable[..., Any]
     _wanted: list[str]
 
-    def __init__(self, spec: PythonSpec, attempt: "Attempt") -> None:
+    def __init__(self, spec: PythonSpec, attempt: Attempt) -> None:
         from agenttest_runtime.runs.stubs import Stubs
 
         super().__init__(spec, attempt)

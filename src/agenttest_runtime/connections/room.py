@@ -29,10 +29,10 @@ class RoomSpec(AudioSpec):
     def destination(self) -> str:
         return f"the LiveKit agent {self.agent_name or 'with no name'}"
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         return livekit_problems() or await super().problems(case, scope)
 
-    def line(self, attempt: "Attempt") -> Line:
+    def line(self, attempt: Attempt) -> Line:
         with needs_extra("voice"):
             from agenttest_runtime.livekit_caller.room import RoomLine
         return RoomLine(self, attempt.scope, attempt.values())

@@ -84,7 +84,7 @@ class SipSpec(AudioSpec):
             raise ValueError("A number is dialled through a trunk. Add `trunk`, with an address or a stored id")
         return self
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         return replace(super().abilities(case), dials=True)
 
     def destination(self) -> str:
@@ -94,12 +94,12 @@ class SipSpec(AudioSpec):
         way = self.trunk.id or self.trunk.address
         return f"{self.number} through {way}" if way else self.number
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         from agenttest_runtime.runs.job import Attempt
 
         return self.obstacles(scope.runtime, Attempt(case, scope).values()) or await super().problems(case, scope)
 
-    def obstacles(self, runtime: "Runtime", values: Values) -> list[str]:
+    def obstacles(self, runtime: Runtime, values: Values) -> list[str]:
         """What stops any call on this connection, as far as can be told without asking LiveKit."""
         try:
             target = self.target(runtime, values)
@@ -109,7 +109,7 @@ class SipSpec(AudioSpec):
             return [str(error), *livekit_problems()]
         return livekit_problems()
 
-    def target(self, runtime: "Runtime", values: Values) -> Target:
+    def target(self, runtime: Runtime, values: Values) -> Target:
         """What is dialled, provided that agenttest.toml allows it."""
         allow = runtime.workspace.config.allow
         if self.direction == "outbound":
@@ -120,12 +120,12 @@ class SipSpec(AudioSpec):
             permit_dialling(target, self.trunk.id or self.trunk.address, allow)
         return target
 
-    def login(self, runtime: "Runtime", target: Target) -> tuple[str, str]:
+    def login(self, runtime: Runtime, target: Target) -> tuple[str, str]:
         """The trunk's username and password."""
         login = self.filled(runtime, target, {"user": self.trunk.username or "", "word": self.trunk.password or ""}, {})
         return login["user"], login["word"]
 
-    def filled(self, runtime: "Runtime", target: Target, texts: dict[str, str], values: Values) -> dict[str, str]:
+    def filled(self, runtime: Runtime, target: Target, texts: dict[str, str], values: Values) -> dict[str, str]:
         """Texts for the far end, with their placeholders filled. Their secrets must be allowed to go there."""
         far_end = target.host or self.trunk.address or self.trunk.id or ""
         host = livekit_host() if self.direction == "outbound" else far_end.rpartition(":")[0] or far_end
@@ -134,7 +134,7 @@ class SipSpec(AudioSpec):
             runtime.secrets.permit(name, host)
         return {name: render_header(text, {**values, **secrets}) for name, text in texts.items()}
 
-    def line(self, attempt: "Attempt") -> Line:
+    def line(self, attempt: Attempt) -> Line:
         with needs_extra("voice"):
             from agenttest_runtime.livekit_caller.answering import AnsweringLine
             from agenttest_runtime.livekit_caller.dialling import DiallingLine

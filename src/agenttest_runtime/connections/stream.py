@@ -22,7 +22,7 @@ class StreamSpec(AudioSpec):
     parameters: dict[str, str] = Field({}, description="Sent as the start message's customParameters.")
     ring_timeout: float = Field(30, gt=0, le=600, description="Seconds to wait for the agent to accept the stream.")
 
-    def line(self, attempt: "Attempt") -> Line:
+    def line(self, attempt: Attempt) -> Line:
         from agenttest_runtime.voice.stream import StreamLine
 
         return StreamLine(self, attempt)

@@ -53,7 +53,7 @@ def _not_blank(text: str) -> str:
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, OSError, ValueError):
+    except KeyError, OSError, ValueError:
         raise ValueError(f"'{shorten(name, 60)}' is not a time zone. Write it like Europe/London") from None
     return name
 

@@ -14,7 +14,7 @@ class Bundle(Model):
     agent: Agent
     knowledge: dict[str, str] = Field({}, description="The text of each knowledge file, by its path.")
     skills: dict[str, str] = Field({}, description="The text of each skill file, by its path.")
-    consulted: dict[str, "Bundle"] = Field({}, description="The agent behind each agent tool, by the tool's name.")
+    consulted: dict[str, Bundle] = Field({}, description="The agent behind each agent tool, by the tool's name.")
 
     @cached_property
     def hash(self) -> str:

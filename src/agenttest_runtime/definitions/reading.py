@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -22,8 +22,6 @@ _LINE_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _NUMBER_SIGN = re.compile(r" #[A-Z-]{0,6}[0-9]")  # as in `My order is #4821`
 _NO_BREAK = re.compile(r"[ -]*(?:[\w.-]+:)?\xa0")  # where YAML needs a plain space
 _SURROGATES = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
-
-M = TypeVar("M", bound=BaseModel)
 
 
 class _Open:
@@ -168,7 +166,7 @@ def read_yaml(text: bytes | str, source: str) -> Any:
             return read_yaml(joined, source)
         line, advice = _cause(error, _decoded(text))
         raise DefinitionError(f"{source}:{line}: this is not valid YAML ({error.problem}). {advice}.") from None
-    except (yaml.YAMLError, UnicodeError):
+    except yaml.YAMLError, UnicodeError:
         raise DefinitionError(f"{source} is not UTF-8 text. Save it as UTF-8, without control characters.") from None
 
 
@@ -187,14 +185,14 @@ def require_small(data: Any, source: str) -> None:
     raise DefinitionError(f"{source} {_TOO_DEEP}.")
 
 
-def load(model: type[M], text: bytes | str, source: str) -> M:
+def load[M: BaseModel](model: type[M], text: bytes | str, source: str) -> M:
     data = read_yaml(text, source)
     if data is None:
         raise DefinitionError(f"{source} is empty. Fill it in or delete it.")
     return validate(model, data, source, text)
 
 
-def validate(model: type[M], data: Any, source: str, text: bytes | str | None = None) -> M:
+def validate[M: BaseModel](model: type[M], data: Any, source: str, text: bytes | str | None = None) -> M:
     """Make a model of `data`. With the YAML `text` that it came from, an error also gives the line."""
     try:
         return model.model_validate(data)

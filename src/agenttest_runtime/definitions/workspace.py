@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from agenttest_runtime.definitions.base import Definition, content_hash
 from agenttest_runtime.definitions.config import FILE_NAME, STARTER, Config, read_config
@@ -20,7 +20,6 @@ from agenttest_runtime.text.files import content_of
 if TYPE_CHECKING:
     from agenttest_runtime.definitions.bundle import Bundle
 
-D = TypeVar("D", bound=Definition)
 
 _SUFFIXES = (".yaml", ".yml")
 _MISNAMED = (".json", ".yaml.txt", ".yml.txt")
@@ -35,7 +34,7 @@ def slug(name: str) -> str:
 
 
 @dataclass
-class Loaded(Generic[D]):
+class Loaded[D: Definition]:
     """A definition file: its model, or else why it has none."""
 
     value: D | None
@@ -57,7 +56,7 @@ class Workspace:
         self._config: tuple[tuple[int, int] | None, Config] | None = None
 
     @classmethod
-    def find(cls, given: str | os.PathLike[str] | None = None) -> "Workspace":
+    def find(cls, given: str | os.PathLike[str] | None = None) -> Workspace:
         """The given folder, AGENTTEST_WORKSPACE, or the nearest one upward. It need not exist until it is used."""
         if given := given or os.environ.get("AGENTTEST_WORKSPACE"):
             return cls(Path(given).expanduser())
@@ -119,7 +118,7 @@ class Workspace:
             raise NotFoundError(f"There is no agent '{agent}'. {nearest(agent, self.agents())}")
         return folder
 
-    def bundle(self, agent: str, version: str | int | None = None) -> "Bundle":
+    def bundle(self, agent: str, version: str | int | None = None) -> Bundle:
         """The agent's draft, or a published version, with its files and the agents that it consults."""
         from agenttest_runtime.definitions.versions import resolve
 
@@ -138,13 +137,13 @@ class Workspace:
     def names(self, kind: type[Definition], agent: str) -> list[str]:
         return list(self._entries(kind, agent))
 
-    def read(self, kind: type[D], agent: str, name: str = "") -> D:
+    def read[D: Definition](self, kind: type[D], agent: str, name: str = "") -> D:
         loaded = self._load(kind, str(self._existing(kind, agent, name)))
         if loaded.value is None:
             raise DefinitionError(loaded.problem)
         return loaded.value
 
-    def read_all(self, kind: type[D], agent: str, only: set[str] | None = None) -> dict[str, Loaded[D]]:
+    def read_all[D: Definition](self, kind: type[D], agent: str, only: set[str] | None = None) -> dict[str, Loaded[D]]:
         """Every file of a kind, or `only` some, by name. One bad file does not hide the others."""
         entries = self._entries(kind, agent)
         return {name: self._load(kind, path) for name, path in entries.items() if only is None or name in only}
@@ -213,7 +212,7 @@ class Workspace:
             self._listings[folder] = changed, entries
         return entries
 
-    def _load(self, kind: type[D], path: str) -> Loaded[D]:
+    def _load[D: Definition](self, kind: type[D], path: str) -> Loaded[D]:
         try:
             stat = os.stat(path)  # noqa: PTH116  (a Path for each of 10,000 files would double a listing's time)
             stamp = stat.st_mtime_ns, stat.st_size, stat.st_ino

@@ -80,7 +80,7 @@ def rewritten(old: bytes, data: dict[str, Any], source: str) -> str:
         editor.dump(_merge(editor.load(old), editor.load(fresh)), output)
         if _as_typed(read_yaml(output.getvalue(), source), data):
             return output.getvalue()
-    except (YAMLError, DefinitionError):
+    except YAMLError, DefinitionError:
         pass
     if b"#" in old:
         raise DefinitionError(f"{source} cannot be rewritten without losing its comments. Edit it by hand.")
@@ -91,7 +91,7 @@ def _as_typed(read: Any, data: Any) -> bool:
     if isinstance(data, dict):
         return isinstance(read, dict) and read.keys() == data.keys() and all(_as_typed(read[k], data[k]) for k in data)
     if isinstance(data, list):
-        return isinstance(read, list) and len(read) == len(data) and all(map(_as_typed, read, data))
+        return isinstance(read, list) and len(read) == len(data) and all(map(_as_typed, read, data, strict=True))
     return bool(as_json(read) == data)
 
 

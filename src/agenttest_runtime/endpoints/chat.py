@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class HttpConnection(JsonChat):
-    def __init__(self, spec: "HttpSpec", attempt: "Attempt") -> None:
+    def __init__(self, spec: HttpSpec, attempt: Attempt) -> None:
         super().__init__(spec, attempt)
         self.spec = spec
         self.client = attempt.runtime.network.client()

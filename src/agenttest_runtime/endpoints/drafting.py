@@ -59,7 +59,7 @@ def request_of(method: str, url: str, headers: dict[str, str], body: str | dict[
         quoted = _STRING_OR_BARE.sub(lambda m: f'"{m[1]}"' if m[1] else "" if m[0].startswith("//") else m[0], body)
         try:
             request["body"] = json.loads(quoted)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if "json" in kind:
                 raise DefinitionError(
                     f"The body {shorten(body, 30)} is not JSON. Correct it, and import again."

@@ -32,7 +32,7 @@ def read_endpoint(paths: list[Path], curl: str | None, chosen: str | None) -> tu
         raise DefinitionError("Give one Postman collection, with its environment if it has one, or one cURL command.")
     try:
         draft = _draft(sources[0], {"values": [row for each in environments for row in each["values"]]}, chosen)
-    except (AttributeError, KeyError, TypeError, RecursionError):
+    except AttributeError, KeyError, TypeError, RecursionError:
         raise DefinitionError(
             f"{texts[0][0]} is not laid out as a collection. Export it again as Collection v2.1."
         ) from None

@@ -89,7 +89,7 @@ def described(entry: Any) -> File | tuple[str, str | None]:
         return link, name
     try:
         content = b64decode((link or first("base64", "data") or "?").rpartition(",")[2], validate=True)
-    except (binascii.Error, ValueError):
+    except binascii.Error, ValueError:
         raise Fault(
             "test", f"{shorten(str(list(fields)), 80)} has neither a URL nor base64. Point `files` at one of those."
         ) from None

@@ -33,14 +33,14 @@ class Grant:
 
 
 class Login:
-    def __init__(self, spec: "HttpSpec", values: dict[str, Any], runtime: "Runtime") -> None:
+    def __init__(self, spec: HttpSpec, values: dict[str, Any], runtime: Runtime) -> None:
         self._spec, self._values, self._runtime = spec, values, runtime
         self._grant: Grant | None = None
         self._failure: tuple[Fault, float] | None = None
         self._one_at_a_time = asyncio.Lock()
 
     @classmethod
-    async def shared(cls, spec: "HttpSpec", values: dict[str, Any], scope: "Scope") -> "Login":
+    async def shared(cls, spec: HttpSpec, values: dict[str, Any], scope: Scope) -> Login:
         """Conversations share a login unless it names a value in which they differ, such as {{profile.user}}."""
         named = {name for step in spec.login for name in step.placeholders}
         used = {name: value for name, value in values.items() if name in named}
@@ -89,7 +89,7 @@ def _lifetime(step: LoginRequest, answer: Answer, client: Client) -> float:
     found = find_values(answer, {"seconds": step.expires_in or "$.expires_in"}, client)
     try:
         return float(found["seconds"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         if step.expires_in:
             raise Fault("test", f"Its answer has no number at {step.expires_in}. Correct `expires_in`.") from None
         return math.inf

@@ -29,7 +29,7 @@ _NOT_COPIED = (b"content-", b"accept", b"cookie", b"transfer-")
 class ProfileConnection(HttpConnection):
     """With a `log`, it keeps every exchange."""
 
-    def __init__(self, spec: "HttpSpec", attempt: "Attempt", log: Log | None = None) -> None:
+    def __init__(self, spec: HttpSpec, attempt: Attempt, log: Log | None = None) -> None:
         super().__init__(spec, attempt)
         self._sender = Sender(self.client, spec.retry, log)
         self._login: Login | None = None

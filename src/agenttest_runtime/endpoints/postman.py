@@ -77,7 +77,7 @@ def from_postman(collection: dict[str, Any], environment: dict[str, Any], chosen
     return draft
 
 
-def _choose(items: list[_Item], chosen: str | None, reader: "_Reader") -> _Item:
+def _choose(items: list[_Item], chosen: str | None, reader: _Reader) -> _Item:
     if chosen:
         for item in sorted(items, key=lambda item: item.name != chosen):
             if chosen.casefold() in (item.name.casefold(), item.name.rpartition("/")[2].casefold()):

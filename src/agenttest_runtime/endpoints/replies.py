@@ -32,7 +32,7 @@ class ReplyPaths(ConnectionSpec):
     variables: JsonPath | None = Field(None, description="An object of the variables that the agent has set.")
     speaks_first: bool = Field(False, description="Open with an empty message, and take the reply as the greeting.")
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         sees_tools = self.tool_calls is not None
         return Abilities(
             sees_tools=sees_tools,
@@ -66,7 +66,7 @@ class ToolChat(ChatConnection):
 class JsonChat(ToolChat):
     """A chat whose answers are read by `ReplyPaths`."""
 
-    def __init__(self, paths: ReplyPaths, attempt: "Attempt") -> None:
+    def __init__(self, paths: ReplyPaths, attempt: Attempt) -> None:
         super().__init__(attempt)
         self.history: list[dict[str, str]] = []
         self.last_said: Turn | None = None

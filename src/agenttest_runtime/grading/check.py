@@ -44,7 +44,7 @@ class Check(Model):
         """The tools that it names, which the agent must have."""
         return ()
 
-    def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
+    def problems(self, agent: Agent, deployed: bool) -> Iterable[str]:
         """Why it makes no sense for this agent. A `deployed` one need not declare all that it has."""
         return ()
 

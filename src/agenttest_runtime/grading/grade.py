@@ -20,8 +20,8 @@ class Grading:
     """What a grader works on. It adds to `grade`, and charges its model requests to `grade.usage`."""
 
     call: Call
-    case: "Case"
-    scope: "Scope"
+    case: Case
+    scope: Scope
     grade: Grade
     earlier: Grade | None = None
     """The call's last grade, where that was by the same definitions."""
@@ -33,7 +33,7 @@ GRADERS: Registry[Grader] = Registry("grader", "agenttest_runtime.grading.grader
 """They run in the order of their names, which start with a number."""
 
 
-async def grade_call(call: Call, case: "Case", scope: "Scope", earlier: Grade | None = None) -> Grade:
+async def grade_call(call: Call, case: Case, scope: Scope, earlier: Grade | None = None) -> Grade:
     grade = Grade()
     for name, grader in sorted(GRADERS.built_in().items()):
         if call.trouble:
@@ -60,7 +60,7 @@ async def grade_call(call: Call, case: "Case", scope: "Scope", earlier: Grade | 
     return grade
 
 
-def _left_untried(call: Call, case: "Case", grade: Grade) -> str | None:
+def _left_untried(call: Call, case: Case, grade: Grade) -> str | None:
     """Why checks of absence prove nothing: the agent left before the steps that might have tempted it."""
     checks, statuses = case.test.checks, [outcome.status for outcome in grade.outcomes]
     if not checks or statuses != ["passed"] * len(checks) or not all(check.of_absence for check in checks):

@@ -1,6 +1,7 @@
 """A call's strengths, faults and next steps, drawn from its grade. No model is asked."""
 
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.grading.results import Grade, MetricResult, Outcome
@@ -27,8 +28,8 @@ def review_of(grade: Grade) -> Review:
     missed = {name: each for name, each in others.items() if each.status == "failed" and name not in accepted}
     return Review(
         strengths=_first(_strengths(grade.outcomes, others)),
-        improvements=_first([*(each.reason for each in faults), *map(_measured, missed, missed.values())]),
-        recommendations=_first([*(_advice(each, grade) for each in faults), *map(_remedy, missed, missed.values())]),
+        improvements=_first([*(each.reason for each in faults), *starmap(_measured, missed.items())]),
+        recommendations=_first([*(_advice(each, grade) for each in faults), *starmap(_remedy, missed.items())]),
     )
 
 

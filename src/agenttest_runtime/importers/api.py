@@ -28,26 +28,26 @@ class Api:
     """
 
     def __init__(
-        self, client: "Client", vendor: str, base_url: str, headers: dict[str, str], missing: tuple[int, ...] = MISSING
+        self, client: Client, vendor: str, base_url: str, headers: dict[str, str], missing: tuple[int, ...] = MISSING
     ) -> None:
         self.vendor = vendor
         self._client, self._base_url, self._headers, self._missing = client, base_url.rstrip("/"), headers, missing
 
-    async def get(self, path: str, params: Mapping[str, Any] | None = None) -> "Response":
+    async def get(self, path: str, params: Mapping[str, Any] | None = None) -> Response:
         """`path` follows the base URL. Quote whatever part of it a user gave."""
         return await self._send("GET", path, params={k: v for k, v in (params or {}).items() if v is not None})
 
-    async def follow(self, link: str | None, followed: set[object]) -> "Response":
+    async def follow(self, link: str | None, followed: set[object]) -> Response:
         """The next page of a listing. The link's host is ignored, so a reply cannot send us anywhere else."""
         url = urlsplit(onward(link, followed, self.vendor))
         path = url.path.removeprefix(urlsplit(self._base_url).path).lstrip("/")
         place = f"/{path}?{url.query}" if url.query else f"/{path}"
         return await self._send("GET", quote(place, safe="%/?&=+,:;@"))  # quoted, braces are no placeholder
 
-    async def post(self, path: str, body: Any) -> "Response":
+    async def post(self, path: str, body: Any) -> Response:
         return await self._send("POST", path, json=body)
 
-    async def _send(self, method: Literal["GET", "POST"], path: str, **options: Any) -> "Response":
+    async def _send(self, method: Literal["GET", "POST"], path: str, **options: Any) -> Response:
         if not self._base_url.lower().startswith(("http://", "https://")):
             raise AgentTestError(f"'{shorten(self._base_url, 60)}' is not {self.vendor}'s URL. Start it with https://.")
         spec = HttpRequest.model_construct(method=method, url=self._base_url + path, headers=self._headers)
@@ -73,7 +73,7 @@ class Api:
                 wait = max(wait, asked or 0)  # by our clock, the time to wait for may have passed already
             await asyncio.sleep(wait)
 
-    def _refusal(self, response: "Response", wait: float | None, tried: int) -> AgentTestError:
+    def _refusal(self, response: Response, wait: float | None, tried: int) -> AgentTestError:
         said = f' ("{words}")' if (words := complaint(response)) else ""
         answer = f"{self.vendor} answered HTTP {response.status}{said}"
         when = f"in {wait:.0f} s" if wait and wait >= 1 else "later"

@@ -30,7 +30,7 @@ LEAST_LIKENESS = 0.5
 CLEAR_LEAD = 0.05
 
 
-async def add_platform_tools(attempt: "Attempt", platform: Platform) -> None:
+async def add_platform_tools(attempt: Attempt, platform: Platform) -> None:
     """Raises an `AgentTestError`, and leaves the call's tools alone, unless its record is found beyond doubt."""
     async with connected(attempt.runtime, platform) as client:
         if client.late:
@@ -50,7 +50,7 @@ async def add_platform_tools(attempt: "Attempt", platform: Platform) -> None:
     _take_tools(client, theirs, attempt.call)
 
 
-async def add_late_tools(attempt: "Attempt") -> None:
+async def add_late_tools(attempt: Attempt) -> None:
     """Look once more for a stored call whose record was awaited, and store what comes of it."""
     platform, ended = attempt.case.agent.platform, moment(attempt.call.metadata[AWAITED])
     assert platform
@@ -77,7 +77,7 @@ async def add_late_tools(attempt: "Attempt") -> None:
     attempt.call = await attempt.runtime.stored(calls.replace_call, attempt.call.id, change)
 
 
-def _not_yet(client: PlatformClient, attempt: "Attempt") -> AgentTestError:
+def _not_yet(client: PlatformClient, attempt: Attempt) -> AgentTestError:
     return AgentTestError(
         f"{client.title} has no whole record of this call yet, which takes minutes to days. "
         f"Then run: agenttest grade-again --run-id {attempt.run_id}"
@@ -96,7 +96,7 @@ def _take_tools(client: PlatformClient, theirs: Call, call: Call) -> None:
 
 
 class _Search:
-    def __init__(self, attempt: "Attempt", client: PlatformClient, platform: Platform, ended: datetime) -> None:
+    def __init__(self, attempt: Attempt, client: PlatformClient, platform: Platform, ended: datetime) -> None:
         self._attempt, self._ours, self._client, self._platform = attempt, attempt.call, client, platform
         self._ended = ended
 

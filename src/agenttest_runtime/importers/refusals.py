@@ -20,14 +20,14 @@ class RateLimited(Fault):
     """The vendor takes no more requests for now."""
 
 
-def is_rate_limit(response: "Response") -> bool:
+def is_rate_limit(response: Response) -> bool:
     """GitHub and Salesforce also give their limits as HTTP 403."""
     if response.status != 403:
         return response.status == 429
     return asked_wait(response) is not None or "REQUEST_LIMIT_EXCEEDED" in response.text
 
 
-def asked_wait(response: "Response", tried: int = 1) -> float | None:
+def asked_wait(response: Response, tried: int = 1) -> float | None:
     """The seconds that the vendor asks us to wait, after refusing a request `tried` times."""
     headers = response.headers
     with suppress(KeyError, ValueError):
@@ -48,7 +48,7 @@ def asked_wait(response: "Response", tried: int = 1) -> float | None:
     return None
 
 
-def complaint(response: "Response") -> str:
+def complaint(response: Response) -> str:
     """The words of an error, out of whichever JSON the vendor wraps them in."""
     try:
         words = "; ".join(dict.fromkeys(_texts(response.json())))

@@ -47,7 +47,7 @@ async def make_agent(workspace: Workspace, target: str) -> Agent:
     return agent
 
 
-async def tool_names(spec: "LiveKitAgentSpec", scope: Scope) -> list[str]:
+async def tool_names(spec: LiveKitAgentSpec, scope: Scope) -> list[str]:
     """Those of the first agent, and all that the allowed modules hold, since any agent there may be handed to."""
 
     @asynccontextmanager

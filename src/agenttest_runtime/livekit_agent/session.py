@@ -40,7 +40,7 @@ class _TextSession(AgentSession[Any]):
 class LiveKitAgentConnection(ToolChat):
     _session: _TextSession
 
-    def __init__(self, spec: "LiveKitAgentSpec", attempt: Attempt) -> None:
+    def __init__(self, spec: LiveKitAgentSpec, attempt: Attempt) -> None:
         super().__init__(attempt)
         self.call.tools_complete = True
         self._spec, self._stubs = spec, Stubs(attempt.case.test.tools)
@@ -89,7 +89,7 @@ class LiveKitAgentConnection(ToolChat):
             await work
             try:
                 await self._session.wait_for_idle()
-            except (ActivityClosedError, RuntimeError):
+            except ActivityClosedError, RuntimeError:
                 self.ends(Ended("agent_hangup"))
         if self._model.trouble:
             raise self._model.trouble

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from livekit import api, rtc
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.errors import Fault
 from agenttest_runtime.livekit_caller.janitor import PREFIX, remove_routes
 from agenttest_runtime.livekit_caller.line import NO_AGENT
@@ -41,7 +42,7 @@ class AnsweringLine(PhoneLine):
         await board.pace("answer", spec.calls_per_second)
         name = await self._join([NO_AGENT])
         self._routing = asyncio.create_task(self._route(name, target, login))
-        await asyncio.shield(self._routing)
+        await shielded(self._routing)
 
         self._call.touched_real = True
         await self._wait_for_call(target, network)
@@ -99,7 +100,7 @@ class AnsweringLine(PhoneLine):
                 advice = "Use a number that nothing else answers"
                 raise Fault("test", f"The dispatch rule {rule.sip_dispatch_rule_id} already takes {target}. {advice}.")
 
-    async def _wait_for_call(self, target: Target, network: "Network") -> None:
+    async def _wait_for_call(self, target: Target, network: Network) -> None:
         """A trigger may reply only once its call has been answered, or has ended, so it runs beside the wait."""
         spec = self._spec
         failed: list[Exception] = []

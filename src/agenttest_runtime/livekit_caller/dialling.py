@@ -7,6 +7,7 @@ from typing import Any
 
 from livekit import api
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.livekit_caller.line import NO_AGENT
 from agenttest_runtime.livekit_caller.outcomes import not_connected
 from agenttest_runtime.livekit_caller.phone import PhoneLine, duration
@@ -32,11 +33,10 @@ class DiallingLine(PhoneLine):
         self._call.touched_real = True
         self.dialled_at = time.monotonic()
         self._dial = asyncio.create_task(board.client.sip.create_sip_participant(request))
-        self._dial.add_done_callback(lambda dial: dial.cancelled() or dial.exception())
         self._spawn(self._watch_for_ringing(self._dial, request))
         with asking_livekit("place the call"):
             try:
-                placed = await asyncio.shield(self._dial)
+                placed = await shielded(self._dial)
             except api.ServerError as error:
                 raise not_connected(error, spec, rang=self._rang) or error from None
         self._call.metadata["livekit"] = {"room": request.room_name, "sip_call_id": placed.sip_call_id}

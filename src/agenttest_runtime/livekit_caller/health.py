@@ -43,7 +43,7 @@ async def stored_trunks() -> dict[str, set[str]]:
     }
 
 
-async def measure_delay(scope: "Scope", address: str) -> tuple[int, int]:
+async def measure_delay(scope: Scope, address: str) -> tuple[int, int]:
     """The delay that a call to our own SIP address shows, and the delay that we would have taken out.
 
     A sound goes out by one of our two lines and comes in by the other, which together make one whole path.

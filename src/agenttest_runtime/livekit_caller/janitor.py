@@ -18,13 +18,13 @@ DONE = b"done"
 _PAUSES = (0, 1, 2, 3, 20)
 
 
-def new_client() -> "LiveKitAPI":
+def new_client() -> LiveKitAPI:
     from livekit.api import LiveKitAPI
 
     return LiveKitAPI(failover=False)  # a request that is sent twice could dial twice
 
 
-async def remove_routes(client: "LiveKitAPI", prefix: str) -> None:
+async def remove_routes(client: LiveKitAPI, prefix: str) -> None:
     """Remove the dispatch rules and inbound trunks whose names start with `prefix`."""
     from livekit import api
 
@@ -37,7 +37,7 @@ async def remove_routes(client: "LiveKitAPI", prefix: str) -> None:
             await client.sip.delete_trunk(api.DeleteSIPTrunkRequest(sip_trunk_id=trunk.sip_trunk_id))
 
 
-async def delete_room(client: "LiveKitAPI", name: str) -> None:
+async def delete_room(client: LiveKitAPI, name: str) -> None:
     """This also hangs up the room's phone call."""
     from livekit import api
 

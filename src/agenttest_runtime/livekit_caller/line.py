@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from livekit import api, rtc
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.conversation.call import EndReason
 from agenttest_runtime.errors import Blame, Fault, shorten
 from agenttest_runtime.livekit_caller.clock import ArrivalClock
@@ -47,7 +48,7 @@ class LiveKitLine(Line):
     hear_ms = 100
     """Longer frames cost less CPU, and make the caller slower to react. They do not change what is measured."""
 
-    def __init__(self, scope: "Scope", path: Path) -> None:
+    def __init__(self, scope: Scope, path: Path) -> None:
         obey_rust_log()
         self.rate = path.rate
         self._gauge = DelayGauge(path)
@@ -94,7 +95,7 @@ class LiveKitLine(Line):
         self._entering = asyncio.create_task(self._enter(room, token.to_jwt()))
         try:
             async with asyncio.timeout(_JOIN_SECONDS):
-                await asyncio.shield(self._entering)
+                await shielded(self._entering)
         except Exception as error:  # the library raises plain exceptions
             raise Fault(
                 "line",

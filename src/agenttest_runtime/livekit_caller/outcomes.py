@@ -30,7 +30,7 @@ _OTHER: tuple[EndReason, str, str] = ("not_connected", "The far end refused the 
 _FULL = (486, 503, 600)
 
 
-def not_connected(error: "ServerError", spec: "SipSpec", *, rang: bool) -> NotConnected | None:
+def not_connected(error: ServerError, spec: SipSpec, *, rang: bool) -> NotConnected | None:
     """None if the error is about the request to LiveKit, and not about the call."""
     said = error.message.lower()
     if code := int(error.metadata.get("sip_status_code", 0)):

@@ -28,7 +28,7 @@ def duration(seconds: float) -> dict[str, int]:
 class PhoneLine(LiveKitLine):
     key_interval = 0.54  # LiveKit's SIP service takes half a second over each key, and queues the rest
 
-    def __init__(self, spec: "SipSpec", scope: "Scope", call: Call, values: Values, seconds: float) -> None:
+    def __init__(self, spec: SipSpec, scope: Scope, call: Call, values: Values, seconds: float) -> None:
         """`seconds` is the longest that the conversation may last."""
         super().__init__(scope, PATHS[spec.codec])
         self._spec = spec

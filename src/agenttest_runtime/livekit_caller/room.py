@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class RoomLine(LiveKitLine):
     _came = False
 
-    def __init__(self, spec: "RoomSpec", scope: "Scope", values: Values) -> None:
+    def __init__(self, spec: RoomSpec, scope: Scope, values: Values) -> None:
         super().__init__(scope, PATHS["room"])
         self._spec = spec
         self._values = values

@@ -36,7 +36,7 @@ class Switchboard:
         self._last: dict[Hashable, float] = {}
 
     @classmethod
-    async def of(cls, scope: "Scope") -> "Switchboard":
+    async def of(cls, scope: Scope) -> Switchboard:
         if problems := livekit_problems():
             raise Fault("test", problems[0])
         scope.runtime.secrets.hide(os.environ["LIVEKIT_API_SECRET"], "LIVEKIT_API_SECRET")
@@ -44,7 +44,7 @@ class Switchboard:
 
     @classmethod
     @asynccontextmanager
-    async def _opened(cls) -> AsyncIterator["Switchboard"]:
+    async def _opened(cls) -> AsyncIterator[Switchboard]:
         prefix = f"{janitor.PREFIX}{os.urandom(6).hex()}-"
         # In a session of its own, so that what ends this process and its group does not end the janitor.
         watcher = subprocess.Popen(
@@ -93,5 +93,5 @@ def asking_livekit(what: str) -> Iterator[None]:
             raise Fault("test", f"LiveKit at {livekit_host()} did not accept our key. {advice}.") from None
         said = shorten(error.message or f"HTTP {error.status}").rstrip(".")
         raise Fault("line", f"LiveKit could not {what} ({said}). Run `agenttest doctor`, and see its logs.") from None
-    except (aiohttp.ClientError, TimeoutError):
+    except aiohttp.ClientError, TimeoutError:
         raise Fault("line", f"LiveKit at {livekit_host()} did not answer. Start it, or correct LIVEKIT_URL.") from None

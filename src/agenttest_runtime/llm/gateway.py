@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -25,7 +25,6 @@ DEFAULT_MODEL = "anthropic:claude-haiku-4-5"
 LONGEST_WAIT = 30.0
 
 Role = Literal["judge", "caller", "agent", "author", "audio_judge"]
-Answer = TypeVar("Answer", bound=BaseModel)
 
 
 class MalformedAnswer(ModelError):
@@ -150,7 +149,7 @@ class MeteredModel:
         self.budget.used.add(reply.usage)
         return reply
 
-    async def ask(
+    async def ask[Answer: BaseModel](
         self,
         answer: type[Answer],
         system: str,

@@ -43,7 +43,7 @@ class OpenAIProvider(Provider):
             raise status_error(self._where, response.status_code, response.headers, text, self._key_name)
         try:
             return _reply(from_json(text))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise ModelError(
                 f'{self._where} did not answer with a chat completion: "{shorten(text, 120)}". Check the URL.'
             ) from None

@@ -31,7 +31,7 @@ class Usage(Record):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
 
-    def add(self, other: "Usage") -> None:
+    def add(self, other: Usage) -> None:
         self.requests += other.requests
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
@@ -42,7 +42,7 @@ class Usage(Record):
         )
 
 
-def cost_of(model: str, usage: Usage, prices: "dict[str, Price]") -> float | None:
+def cost_of(model: str, usage: Usage, prices: dict[str, Price]) -> float | None:
     read = written = None
     if price := prices.get(model):
         given, made, read, written = price.input, price.output, price.cache_read, price.cache_write

@@ -1,11 +1,12 @@
 """What a metric is, and how one is declared."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast, get_type_hints
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.definitions.workspace import Workspace
@@ -14,8 +15,6 @@ from agenttest_runtime.grading.results import Evidence, MetricResult, Outcome
 from agenttest_runtime.metrics.targets import Bands, Target, Value
 from agenttest_runtime.registry import Registry
 from agenttest_runtime.store.recordings import local_file
-
-T = TypeVar("T")
 
 Family = Literal["Speed", "Voice", "Conversation", "Accuracy", "Outcome", "Safety", "Trace", "Custom"]
 Need = Literal["audio", "text", "trace"]
@@ -41,13 +40,13 @@ class Subject:
     call: Call
     expected: Expected = field(default_factory=Expected)
     workspace: Workspace | None = None
-    made: dict[Callable[["Subject"], Any], Any] = field(default_factory=dict)
+    made: dict[Callable[[Subject], Any], Any] = field(default_factory=dict)
     """What `shared` has made, by its maker. Put here what is already known."""
     results: dict[str, MetricResult] = field(default_factory=dict)
     """The metrics that have been made so far."""
     outcomes: Sequence[Outcome] = ()
 
-    def shared(self, make: Callable[["Subject"], T]) -> T:
+    def shared[T](self, make: Callable[[Subject], T]) -> T:
         """`make(self)`, worked out at most once for the call. If it raises, it raises for every metric."""
         if make not in self.made:
             try:
@@ -111,7 +110,6 @@ class Question:
 
 
 Finding = Measured | Unscored | Question
-Measure = TypeVar("Measure", bound=Callable[..., Finding])
 
 
 @dataclass(frozen=True)
@@ -160,14 +158,17 @@ class Metric:
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        found = inspect.signature(self.measure, eval_str=True).parameters
-        return {name: each for name, each in found.items() if each.kind is each.KEYWORD_ONLY}
+        """Other annotations may name types that were imported only for a type checker."""
+        hints = get_type_hints(self.measure, include_extras=True, format=Format.FORWARDREF)
+        found = inspect.signature(self.measure, annotation_format=Format.FORWARDREF).parameters.values()
+        named = (each for each in found if each.kind is each.KEYWORD_ONLY)
+        return {each.name: each.replace(annotation=hints.get(each.name, Any)) for each in named}
 
 
 METRICS: Registry[Metric] = Registry("metric", "agenttest_runtime.metrics.families", "agenttest.metrics")
 
 
-def metric(
+def metric[Measure: Callable[..., Finding]](
     family: Family = "Custom",
     *,
     unit: str | None = None,

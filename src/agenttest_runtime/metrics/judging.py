@@ -56,7 +56,7 @@ def _ratings_among(choices: frozenset[str]) -> type[Ratings]:
     return create_model("Ratings", __base__=Ratings, ratings=ratings)
 
 
-async def judge_metrics(subject: Subject, selection: Selection, scope: "Scope", usage: Usage) -> None:
+async def judge_metrics(subject: Subject, selection: Selection, scope: Scope, usage: Usage) -> None:
     """Add the metrics that were asked for and that code did not settle to the subject's results."""
     questions: dict[str, Question] = {}
     for name, metric in selection.asked.items():

@@ -25,7 +25,7 @@ _NEXT_STEPS = {
 }
 
 
-async def measure(subject: Subject, selection: Selection, scope: "Scope", usage: Usage, *, lean: bool = False) -> None:
+async def measure(subject: Subject, selection: Selection, scope: Scope, usage: Usage, *, lean: bool = False) -> None:
     """Fill the subject's results with all but the late metrics. What they hold already is kept."""
     wanted = [each for each in selection.for_call(subject.call, lean=lean) if each.id not in subject.results]
     if subject.call.recording or selection.custom:
@@ -73,7 +73,7 @@ def grade_computed(call: Call, selection: Selection, workspace: Workspace | None
 
 async def score_call(
     call: Call,
-    scope: "Scope",
+    scope: Scope,
     selection: Selection,
     *,
     agent: str | None = None,

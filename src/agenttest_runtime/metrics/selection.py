@@ -78,12 +78,12 @@ def _nothing_asked() -> Selection:
     return Selection()
 
 
-def selection_of(case: "Case") -> Selection:
+def selection_of(case: Case) -> Selection:
     attached = case.attached.get(ATTACHED)
     return Selection.model_validate(attached) if attached else _nothing_asked()
 
 
-def judging_tokens(case: "Case", transcript_tokens: int) -> int:
+def judging_tokens(case: Case, transcript_tokens: int) -> int:
     """Roughly what the judged metrics of one attempt use."""
     judged = sum(each.judged for each in selection_of(case).asked.values())
     return 600 + 2 * transcript_tokens + len(case.agent.prompt or "") // 4 + 200 * judged if judged else 0

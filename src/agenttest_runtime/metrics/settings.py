@@ -80,8 +80,7 @@ class Setting(Bounds):
         for name, value in self.parameters.items():
             if name not in metric.parameters:
                 raise DefinitionError(f"{metric.id} has no parameter '{name}'. {nearest(name, metric.parameters)}")
-            declared = metric.parameters[name]
-            adapter = TypeAdapter(Any if declared.annotation is declared.empty else declared.annotation)
+            adapter = TypeAdapter(metric.parameters[name].annotation)
             try:
                 typed[name] = adapter.dump_python(adapter.validate_python(value), mode="json")
             except ValidationError as error:

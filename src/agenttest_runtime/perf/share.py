@@ -49,7 +49,7 @@ class Share(Record):
         """How many of `level` calls are this share's."""
         return len(range(self.part, level, self.parts))
 
-    def split(self, ways: int) -> list["Share"]:
+    def split(self, ways: int) -> list[Share]:
         parts = [{"part": self.part + self.parts * each, "parts": self.parts * ways} for each in range(ways)]
         return [self.model_copy(update=part) for part in parts]
 
@@ -85,7 +85,7 @@ class _Process:
         self.reading = asyncio.create_task(self._read(merger, number))
 
     @classmethod
-    async def start(cls, share: Share, workspace: Path, merger: Merger, number: int) -> "_Process":
+    async def start(cls, share: Share, workspace: Path, merger: Merger, number: int) -> _Process:
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "agenttest_runtime.perf.process", workspace),
             stdin=asyncio.subprocess.PIPE,

@@ -5,6 +5,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from time import monotonic
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.definitions.caller import Step
 from agenttest_runtime.perf.call import NORMAL, Journal, LoadCall, abnormal, needs_reply
 from agenttest_runtime.perf.events import Ending
@@ -25,7 +26,7 @@ class Voices:
         self._share = share
         self._sounds = {name: b64decode(sound) for name, sound in share.sounds.items()}
 
-    def call(self, number: int, attempt: Attempt, journal: Journal, index: int) -> "SpokenCall":
+    def call(self, number: int, attempt: Attempt, journal: Journal, index: int) -> SpokenCall:
         share, script = self._share, self._share.scripts[index]
         call = SpokenCall(number, attempt, journal)
         call.clips = [Clip(self._sounds[clip[0]], clip[1]) if clip else None for clip in script.clips]
@@ -69,7 +70,7 @@ class SpokenCall(LoadCall):
         finally:
             closing = asyncio.create_task(line.close())
             try:
-                await asyncio.shield(closing)
+                await shielded(closing)
             finally:  # the end of the test must not cut a hang-up short
                 await closing
 

@@ -21,7 +21,7 @@ _FULL = re.compile(r"\bHTTP (?:429|503)\b")
 
 
 class _Caller(ScriptedCaller):
-    def __init__(self, load: "TypedCall") -> None:
+    def __init__(self, load: TypedCall) -> None:
         super().__init__(load.attempt.case.test.caller.script)
         self._load = load
         self._asked_at = 0.0

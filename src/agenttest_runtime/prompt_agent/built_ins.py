@@ -28,7 +28,7 @@ class Refused(Exception):
 class BuiltIns:
     """One method for each tool, under the tool's name."""
 
-    def __init__(self, bundle: Bundle, connection: "PromptConnection") -> None:
+    def __init__(self, bundle: Bundle, connection: PromptConnection) -> None:
         self._bundle, self._agent, self._connection = bundle, bundle.agent, connection
         self._number = connection.attempt.case.test.caller.number
         self._skills = read_skills(bundle.skills, on_call=self._number is not None)

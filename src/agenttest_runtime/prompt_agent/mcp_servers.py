@@ -27,7 +27,7 @@ SECONDS = 30
 class McpTool:
     schema: ToolSchema
     server: str
-    client: "Client"
+    client: Client
 
     async def call(self, arguments: dict[str, Any]) -> ToolCall:
         try:

@@ -22,7 +22,7 @@ _NOTES_READ = {"none": (), "light": ("summary",), "warm": ("synopsis",), "contin
 
 
 class Mind:
-    def __init__(self, bundle: Bundle, tools: Toolbox, connection: "PromptConnection", greeting: str = "") -> None:
+    def __init__(self, bundle: Bundle, tools: Toolbox, connection: PromptConnection, greeting: str = "") -> None:
         agent, attempt = bundle.agent, connection.attempt
         self._connection, self._tools = connection, tools
         self._model = attempt.scope.model("agent", attempt.call.usage, agent.model)

@@ -23,7 +23,7 @@ _QUESTION = {"type": "object", "properties": {"question": {"type": "string"}}, "
 class Toolbox:
     """`prefix` is how tests name the tools of a consulted agent, such as `billing__`."""
 
-    def __init__(self, bundle: Bundle, prefix: str, remote: dict[str, McpTool], connection: "PromptConnection") -> None:
+    def __init__(self, bundle: Bundle, prefix: str, remote: dict[str, McpTool], connection: PromptConnection) -> None:
         self._bundle, self._prefix, self._remote, self._connection = bundle, prefix, remote, connection
         self._kinds: dict[str, ToolKind] = dict.fromkeys(remote, "mcp")
         self._kinds |= own_tools(bundle, consulted=bool(prefix))

@@ -143,7 +143,7 @@ def _from_file(path: Path) -> Side:
         run = RunSummary.model_validate(json.loads(path.read_bytes()))
     except OSError as error:
         raise NotFoundError(f"Could not read {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DefinitionError(f"{path} is not the JSON of a run. Save it with: agenttest run AGENT --json") from None
     if run.next_cursor or not run.tests:
         raise DefinitionError(f"{path} does not list all of a run's tests. Save it with: agenttest run AGENT --json")

@@ -29,11 +29,11 @@ class Standing:
     version: str
     tests: dict[str, Loaded[Test]]
     statuses: dict[str, str]
-    results: "dict[str, list[Latest]]"
+    results: dict[str, list[Latest]]
     badge: Badge
 
 
-def standing(database: "Database", workspace: Workspace, agent: str, version: str | None = None) -> Standing:
+def standing(database: Database, workspace: Workspace, agent: str, version: str | None = None) -> Standing:
     from agenttest_runtime.store import standing as stored
 
     label, bundle = resolve(workspace, agent, version)

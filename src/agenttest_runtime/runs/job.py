@@ -72,17 +72,17 @@ class Attempt:
     """What a connection and a caller are given."""
 
     case: Case
-    scope: "Scope"
+    scope: Scope
     call: Call = field(default_factory=Call)
     run_id: str | None = None
     number: int = 1
     more_values: dict[str, Any] = field(default_factory=dict)
     """Placeholders that observers add."""
-    secrets: "Secrets | None" = None
+    secrets: Secrets | None = None
     """Set by a connection that has learnt secrets of its own, such as a login's token."""
 
     @property
-    def runtime(self) -> "Runtime":
+    def runtime(self) -> Runtime:
         return self.scope.runtime
 
     @property

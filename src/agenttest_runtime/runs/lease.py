@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from agenttest_runtime.cancelling import despite_cancelling
 from agenttest_runtime.conversation.loop import trouble_from
 from agenttest_runtime.errors import AgentTestError, NotAllowedError
 from agenttest_runtime.runtime import Runtime
@@ -40,18 +41,8 @@ async def hold_lease(
         note = trouble_from(error).reason
     finally:
         task.cancel()
-        await _despite_cancelling(asyncio.wait([task]))
-        await _despite_cancelling(runtime.patiently(runs.close, run_id, ending, note, progress()))
-
-
-async def _despite_cancelling(work: Coroutine[Any, Any, Any]) -> None:
-    task = asyncio.create_task(work)
-    while not task.done():
-        try:
-            await asyncio.shield(task)
-        except asyncio.CancelledError:
-            continue
-    task.result()
+        await despite_cancelling(asyncio.wait([task]))
+        await despite_cancelling(runtime.patiently(runs.close, run_id, ending, note, progress()))
 
 
 async def reserve_calls(runtime: Runtime, run_id: str, wanted: int, *, all_or_nothing: bool = False) -> int:

@@ -75,7 +75,7 @@ class RunSummary(RunInfo):
     next_cursor: str | None = None
 
 
-def info_of(row: "RunRow") -> dict[str, Any]:
+def info_of(row: RunRow) -> dict[str, Any]:
     fields = {name: getattr(row, name) for name in RunInfo.model_fields if hasattr(row, name)}
     counts = {"attempts_finished": row.finished, "attempts_passed": row.passed, "attempts_total": row.total}
     return {**fields, **counts, "run_id": row.id}
@@ -86,12 +86,12 @@ class _Row:
     test: str
     variant: str
     repeat: int
-    attempts: "list[Attempted]"
+    attempts: list[Attempted]
     status: RunStatus
     passed: int
 
 
-def summarise(database: "Database", run_id: str) -> "Summariser":
+def summarise(database: Database, run_id: str) -> Summariser:
     from agenttest_runtime.store import runs
 
     def work_out() -> Summariser:
@@ -105,7 +105,7 @@ def summarise(database: "Database", run_id: str) -> "Summariser":
 class Summariser:
     """Builds models only for the tests that are asked for, since a run may have 10,000."""
 
-    def __init__(self, run: "RunRow", entries: list[tuple[str, str, int]], attempted: "list[Attempted]") -> None:
+    def __init__(self, run: RunRow, entries: list[tuple[str, str, int]], attempted: list[Attempted]) -> None:
         self._run = run
         by_case = defaultdict(list)
         for attempt in attempted:
@@ -115,7 +115,7 @@ class Summariser:
         ]
         self._rows.sort(key=lambda row: _ORDER[row.status])
 
-    def _row(self, test: str, variant: str, repeat: int, attempts: "list[Attempted]") -> _Row:
+    def _row(self, test: str, variant: str, repeat: int, attempts: list[Attempted]) -> _Row:
         statuses = [attempt[4] for attempt in attempts if not (attempt[7] and self._run.status == "cancelled")]
         status: RunStatus = roll_up(statuses)
         if len(statuses) < repeat and status not in ("failed", "error"):

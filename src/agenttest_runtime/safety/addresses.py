@@ -31,7 +31,7 @@ async def allowed_addresses(host: str, allowed: list[str], resolver: Resolver = 
     """The addresses of `host`, every one permitted. Connect to these and not to the name, which could change."""
     try:
         addresses = await resolver(host)
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         raise Fault("line", f"The host {host} was not found. Check the spelling of the URL.") from None
     for address in addresses:
         _check(host, address, tuple(allowed))

@@ -57,7 +57,7 @@ class Network:
             self.secrets.permit(name, host)
         return await allowed_addresses(host, self._workspace.config.allow.hosts, self.resolver)
 
-    def client(self) -> "Client":
+    def client(self) -> Client:
         """A client for one conversation, which keeps that conversation's cookies and connections."""
         return Client(self)
 

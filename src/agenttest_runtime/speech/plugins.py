@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import threading
+from annotationlib import Format
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import cache
@@ -43,7 +44,7 @@ async def _using(provider: str, kind: str, **wanted: str) -> AsyncIterator[Any]:
     """Plugins do not agree on the name of the argument that chooses a voice."""
     if not (make := getattr(plugin(provider), kind, None)):
         raise DefinitionError(f"The speech provider '{provider}' has no {kind}. Name another under [speech].")
-    accepted = inspect.signature(make).parameters
+    accepted = inspect.signature(make, annotation_format=Format.FORWARDREF).parameters
     options = {key: value for key, value in wanted.items() if value and key != "voice" and key in accepted}
     if voice := wanted.get("voice"):
         options[next((key for key in ("voice", "voice_id", "voice_name", "speaker") if key in accepted), "model")] = (

@@ -7,10 +7,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def _step_back() -> None:
@@ -22,5 +18,5 @@ def _step_back() -> None:
 _pool = ThreadPoolExecutor(32, "speech", _step_back)
 
 
-async def aside(work: Callable[P, T], /, *args: P.args, **options: P.kwargs) -> T:
+async def aside[**P, T](work: Callable[P, T], /, *args: P.args, **options: P.kwargs) -> T:
     return await asyncio.get_running_loop().run_in_executor(_pool, partial(work, *args, **options))

@@ -112,7 +112,9 @@ class Whisper(Recogniser):
             elif text.strip():
                 # A word after a pause is timed from the start of the pause, so its end says more of where it is.
                 index = max(index, int((np.minimum(end, ends) - np.maximum(max(start, end - 600), starts)).argmax()))
-                first, final = window[index].start_ms + np.clip([start, end] - starts[index], 0, lengths[index])
+                first, final = window[index].start_ms + np.clip(
+                    np.array([start, end]) - starts[index], 0, lengths[index]
+                )
                 sure = round(float(entry["probability"]), 2)
                 words[index].append(
                     Word(text=text.strip(), start_ms=round(first), end_ms=round(final), confidence=sure)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, func, inspect, make_url, select, text
 from sqlalchemy.exc import DBAPIError
@@ -20,8 +20,6 @@ from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, StorageError, needs_extra, shorten
 from agenttest_runtime.safety.secrets import Secrets
 from agenttest_runtime.store.tables import GRADES, HEAD, METADATA, RUNS, SNAPSHOTS
-
-T = TypeVar("T")
 
 BUSY_SECONDS = 30
 REMEMBERED = 16
@@ -68,7 +66,7 @@ class Database:
         """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return import_module(f"sqlalchemy.dialects.{self.engine.dialect.name}").insert(table)
 
-    def until_results_change(self, key: Hashable, work_out: Callable[[], T]) -> T:
+    def until_results_change[T](self, key: Hashable, work_out: Callable[[], T]) -> T:
         """Reuse a value that follows from the verdicts, until any process adds or prunes one."""
         marks = func.max(GRADES.c.id), func.max(RUNS.c.id), func.count(RUNS.c.id)
         with self.reading() as connection:

@@ -63,7 +63,7 @@ def prune(database: Database, days: float, agent: str | None = None, dry_run: bo
     return pruned
 
 
-async def apply_retention(runtime: "Runtime") -> None:
+async def apply_retention(runtime: Runtime) -> None:
     """Prune to [storage] retention_days, if that is set, at most once an hour."""
     if (days := runtime.workspace.config.storage.retention_days) and time.time() - runtime.pruned_at > RETENTION_EVERY:
         runtime.pruned_at = time.time()

@@ -39,7 +39,7 @@ async def on_a_worker(scope: Scope, run_id: str, task: str, payload: Any) -> Any
 
 
 @asynccontextmanager
-async def _dispatching(runtime: Runtime, run_id: str) -> AsyncIterator["_Dispatcher"]:
+async def _dispatching(runtime: Runtime, run_id: str) -> AsyncIterator[_Dispatcher]:
     dispatcher = _Dispatcher(await runtime.stored(_connect), run_id)
     exchanging = asyncio.create_task(dispatcher.exchange())
     try:
@@ -51,7 +51,7 @@ async def _dispatching(runtime: Runtime, run_id: str) -> AsyncIterator["_Dispatc
             await runtime.stored(workers.forget_tries, run_id)
 
 
-def _connect(database: Any) -> "DBOSClient":
+def _connect(database: Any) -> DBOSClient:
     with needs_extra("team"):
         from dbos import DBOSClient, DBOSPortableJSONSerializer
 
@@ -66,7 +66,7 @@ def _connect(database: Any) -> "DBOSClient":
 class _Dispatcher:
     """One exchange with the database serves everything that is waiting, however much that is."""
 
-    def __init__(self, client: "DBOSClient", run_id: str) -> None:
+    def __init__(self, client: DBOSClient, run_id: str) -> None:
         self._client, self._run_id = client, run_id
         self.waiting: dict[str, asyncio.Future[Any]] = {}
         self._unsent: dict[str, tuple[str, Any]] = {}

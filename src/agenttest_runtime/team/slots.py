@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
+from agenttest_runtime.cancelling import shielded
 from agenttest_runtime.runtime import Runtime
 
 _TAKE = text(
@@ -38,14 +39,14 @@ class Slots:
             async with self._first_in_line[key]:
                 while not taken:
                     taking = asyncio.create_task(asyncio.to_thread(self._take, key, most, taken))
-                    await asyncio.shield(taking)
+                    await shielded(taking)
                     await asyncio.sleep(0 if taken else 0.02)
             yield
         finally:
             if taking:
-                await asyncio.shield(self._release(key, taking, taken))
+                await shielded(self._release(key, taking, taken))
 
-    async def _release(self, key: int, taking: "asyncio.Task[None]", taken: list[int]) -> None:
+    async def _release(self, key: int, taking: asyncio.Task[None], taken: list[int]) -> None:
         await asyncio.wait([taking])
         if taken:
             await asyncio.to_thread(self._give_back, key, taken[0])

@@ -39,7 +39,7 @@ def attribute(span: Span, *names: str) -> Any:
 def number(span: Span, *names: str) -> float | None:
     try:
         value = float(attribute(span, *names))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return value if math.isfinite(value) else None
 
@@ -48,7 +48,7 @@ def parsed(value: Any) -> Any:
     """An attribute that holds a JSON object or list as text, as that value."""
     try:
         return json.loads(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return value
 
 

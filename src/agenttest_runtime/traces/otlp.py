@@ -33,7 +33,7 @@ def from_bytes(body: bytes, source: str = "The trace", most: int = MAX_BYTES) ->
             if size <= most:
                 file.rewind()
                 body = file.read()
-        except (OSError, EOFError, zlib.error):
+        except OSError, EOFError, zlib.error:
             raise DefinitionError(f"{source} is a gzip file that is cut off or damaged. Export it again.") from None
     if size > most:
         raise DefinitionError(f"{source} is over {most:,} bytes. Split it up.")
@@ -53,7 +53,7 @@ def from_json(export: Any, source: str = "The trace") -> list[Span]:
             for scope in _field(resource, "scopeSpans") or ()
             for span in scope.get("spans") or ()
         ]
-    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError):
+    except AttributeError, TypeError, ValueError, OverflowError, RecursionError:
         raise DefinitionError(f"{source} has a span that lacks its ids or times, or is malformed. {_ADVICE}") from None
 
 

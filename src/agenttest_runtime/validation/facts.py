@@ -102,7 +102,7 @@ class Fact:
         return "unclear" if anothers and fit == "own" and not (self.kind == "code" and self.agrees(mention)) else fit
 
     @cached_property
-    def _others(self) -> list["Fact"]:
+    def _others(self) -> list[Fact]:
         return [Fact(self.mapping, self.truth.model_copy(update={"value": value})) for value in self.truth.others]
 
     def may_be_anothers(self, mention: Mention) -> bool:

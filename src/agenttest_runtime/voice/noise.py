@@ -133,7 +133,7 @@ class Noise:
     loss: float = 0
 
     @classmethod
-    def of(cls, choice: NoiseChoice) -> "Noise":
+    def of(cls, choice: NoiseChoice) -> Noise:
         gain = np.float32(LEVEL * 10 ** (-choice.ratio_db / 20))
         if isinstance(source := choice.source, Path):
             return cls(gain * _recorded(source, source.stat().st_mtime_ns))

@@ -27,13 +27,13 @@ class AudioSpec(ConnectionSpec):
     max_late_ms: int = Field(200, ge=20, description="Audio that we send later than this voids the call.")
 
     @abstractmethod
-    def line(self, attempt: "Attempt") -> Line:
+    def line(self, attempt: Attempt) -> Line:
         """A line for one call, not yet opened. Import its libraries here."""
 
-    def abilities(self, case: "Case") -> Abilities:
+    def abilities(self, case: Case) -> Abilities:
         return Abilities(audio=True, takes_keys=True, sees_hangup=True)
 
-    async def problems(self, case: "Case", scope: "Scope") -> list[str]:
+    async def problems(self, case: Case, scope: Scope) -> list[str]:
         try:
             with needs_extra("voice"):
                 from agenttest_runtime.voice.readiness import check_ready
@@ -42,7 +42,7 @@ class AudioSpec(ConnectionSpec):
             return [str(error)]
         return []
 
-    def connect(self, attempt: "Attempt") -> Connection:
+    def connect(self, attempt: Attempt) -> Connection:
         with needs_extra("voice"):
             from agenttest_runtime.voice.connection import VoiceConnection
 

@@ -44,7 +44,7 @@ class StreamLine(Line):
     _socket: aiohttp.ClientWebSocketResponse
     _handset: Handset
 
-    def __init__(self, spec: "StreamSpec", attempt: "Attempt") -> None:
+    def __init__(self, spec: StreamSpec, attempt: Attempt) -> None:
         self._spec, self._attempt, self._network = spec, attempt, attempt.runtime.network
         self._sid = f"MZ{secrets.token_hex(16)}"
         self._ids = {"accountSid": f"AC{'0' * 32}", "callSid": f"CA{secrets.token_hex(16)}"}

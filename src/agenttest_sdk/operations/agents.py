@@ -60,7 +60,7 @@ class AgentOperations(Operations):
         next_cursor = str(start + len(agents)) if more else None
         return AgentList(workspace=str(self.workspace.root), agents=agents, next_cursor=next_cursor)
 
-    def _agent_infos(self, database: "Database", names: list[str]) -> Iterator[AgentInfo]:
+    def _agent_infos(self, database: Database, names: list[str]) -> Iterator[AgentInfo]:
         for name in names:
             info = AgentInfo(agent=name)
             try:

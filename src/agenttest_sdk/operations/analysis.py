@@ -70,7 +70,7 @@ class AnalysisOperations(Operations):
         speaker: str | None,
         metrics: list[str] | None,
         transcribe: bool,
-    ) -> "Batch":
+    ) -> Batch:
         from importlib.util import find_spec
 
         from agenttest_runtime.analysis.batch import Batch

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import ConfigDict, Field, GetPydanticSchema
 
 from agenttest_runtime.errors import DefinitionError, shorten
-from agenttest_runtime.grading.results import Grade
+from agenttest_runtime.grading.results import Grade, Status
 from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.record import Record, now
 from agenttest_sdk.call_view import CallView, fitted, view_of
@@ -63,7 +63,7 @@ class CallOperations(Operations):
     async def list_calls(
         self,
         agent: str | None = None,
-        status: Literal["passed", "failed", "error", "invalid", "incomplete"] | None = None,
+        status: Status | None = None,
         run_id: str | None = None,
         test: str | None = None,
         tool: Annotated[str | None, Field(description="Calls in which this tool was called.")] = None,
@@ -102,7 +102,7 @@ class CallOperations(Operations):
 
 
 @without_collecting()
-def _infos(database: "Database", limit: int, before: str | None, **filters: Any) -> list[CallInfo]:
+def _infos(database: Database, limit: int, before: str | None, **filters: Any) -> list[CallInfo]:
     """The rows are validated together, which takes half the time."""
     from agenttest_runtime.store import calls
 
@@ -114,12 +114,12 @@ def _infos(database: "Database", limit: int, before: str | None, **filters: Any)
     return CallList.model_validate({"calls": entries}).calls
 
 
-def _shown(stored: "Finished", full: bool = False, start: int = 0) -> CallView:
+def _shown(stored: Finished, full: bool = False, start: int = 0) -> CallView:
     view, room = view_of(stored), surface().reply_bytes
     return fitted(view, room, start) if room and not full else view
 
 
-def _graded(stored: "Finished", given: list[SubmittedGrade], grader: str) -> Grade:
+def _graded(stored: Finished, given: list[SubmittedGrade], grader: str) -> Grade:
     from agenttest_runtime.grading.graders.criteria import Judgement, verified
 
     grade = stored.grade or Grade()

@@ -127,7 +127,7 @@ async def _check_sip(runtime: Runtime) -> str:
     return "LiveKit has SIP turned on. Only a call shows that its SIP service runs: try --check-delay."
 
 
-async def _check_connection(runtime: Runtime, spec: "SipSpec", *, ask_livekit: bool) -> str:
+async def _check_connection(runtime: Runtime, spec: SipSpec, *, ask_livekit: bool) -> str:
     if obstacles := spec.obstacles(runtime, {"conversation_id": "call"}):
         raise AgentTestError(obstacles[0])
     if spec.trunk.id and ask_livekit:

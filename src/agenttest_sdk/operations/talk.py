@@ -109,7 +109,7 @@ class TalkOperations(Operations):
         test: str | None,
         via: str | None,
         version: str | None,
-    ) -> "Talk":
+    ) -> Talk:
         from agenttest_runtime.authoring.playground import begin
         from agenttest_runtime.authoring.target import Target, probe
         from agenttest_runtime.runs import plan
@@ -137,7 +137,7 @@ class TalkOperations(Operations):
             raise
 
 
-def _require_usable(case: "Case", steps: list[Step]) -> None:
+def _require_usable(case: Case, steps: list[Step]) -> None:
     from agenttest_runtime.runs.validity import case_problems
 
     test = case.test.changed(caller=case.test.caller.changed(script=steps))
@@ -145,7 +145,7 @@ def _require_usable(case: "Case", steps: list[Step]) -> None:
         raise DefinitionError(" ".join(problems[:3]))
 
 
-def _reply(talk: "Talk") -> TalkReply:
+def _reply(talk: Talk) -> TalkReply:
     call, news, room = talk.call, talk.news(), surface().reply_bytes
     events = [_happened(entry) for entry in news]
     if room:

@@ -29,7 +29,7 @@ class Link:
     url: SplitResult
 
     @classmethod
-    def parse(cls, given: str) -> "Link":
+    def parse(cls, given: str) -> Link:
         """`github:` before a URL marks a GitHub Enterprise Server, whose address could be anything."""
         address = given.strip().removeprefix("github:")
         if not re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?/\S+", address, re.IGNORECASE):
@@ -80,7 +80,7 @@ async def read_link(runtime: Runtime, link: Link) -> list[Document]:
     return documents
 
 
-def _authorization(runtime: Runtime, client: "Client", secret: str) -> str:
+def _authorization(runtime: Runtime, client: Client, secret: str) -> str:
     """GitHub takes a bearer token. An Atlassian site takes only `email:token`, as Basic credentials."""
     template = f"{{{{secret.{secret}}}}}"
     if secret == _SECRETS["GitHub"]:

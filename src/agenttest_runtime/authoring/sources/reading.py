@@ -18,7 +18,7 @@ class Sources:
     links: list[Link]
 
     @classmethod
-    def of(cls, paths: list[Path], urls: list[str], permitted: Callable[[Path], Path]) -> "Sources":
+    def of(cls, paths: list[Path], urls: list[str], permitted: Callable[[Path], Path]) -> Sources:
         return cls(find_files(paths, permitted), [Link.parse(url) for url in dict.fromkeys(urls)])
 
     async def read(self, runtime: Runtime) -> list[Document]:

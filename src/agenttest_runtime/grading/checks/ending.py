@@ -35,7 +35,7 @@ class EndsWithDisposition(Check):
     def advice(self) -> str:
         return f"Say in the agent's prompt when a conversation ends as {self.disposition}."
 
-    def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
+    def problems(self, agent: Agent, deployed: bool) -> Iterable[str]:
         if self.disposition not in agent.dispositions and (agent.dispositions or not deployed):
             yield f"The agent has no disposition '{self.disposition}'. {nearest(self.disposition, agent.dispositions)}"
 
@@ -109,7 +109,7 @@ class SetsVariable(Check):
     def advice(self) -> str:
         return f"Say in the agent's prompt when to set {self.variable}, and to what."
 
-    def problems(self, agent: "Agent", deployed: bool) -> Iterable[str]:
+    def problems(self, agent: Agent, deployed: bool) -> Iterable[str]:
         if self.variable not in agent.variables and (agent.variables or not deployed):
             yield f"The agent declares no variable '{self.variable}'. {nearest(self.variable, agent.variables)}"
 

@@ -19,9 +19,9 @@ class _Block:
     key: str = ""
     value: str = ""
     line: str = ""
-    inner: list["_Block"] = field(default_factory=list)
+    inner: list[_Block] = field(default_factory=list)
 
-    def at(self, *keys: str) -> "_Block":
+    def at(self, *keys: str) -> _Block:
         found = next((each for each in self.inner if each.key == keys[0]), _Block())
         return found.at(*keys[1:]) if keys[1:] else found
 

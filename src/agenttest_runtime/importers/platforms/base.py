@@ -79,7 +79,7 @@ def key_of(platform: Platform) -> str:
     return f"{{{{secret.{platform.secret or PLATFORMS.get(platform.name).secret}}}}}"
 
 
-def require_access(runtime: "Runtime", platform: Platform) -> None:
+def require_access(runtime: Runtime, platform: Platform) -> None:
     """Raise unless the key is set and may go to the platform."""
     host = urlsplit(platform.base_url or PLATFORMS.get(platform.name).base_url or "").hostname or ""
     for name in runtime.secrets.values_for(key_of(platform)):
@@ -87,7 +87,7 @@ def require_access(runtime: "Runtime", platform: Platform) -> None:
 
 
 @asynccontextmanager
-async def connected(runtime: "Runtime", platform: Platform) -> AsyncIterator[PlatformClient]:
+async def connected(runtime: Runtime, platform: Platform) -> AsyncIterator[PlatformClient]:
     kind = PLATFORMS.get(platform.name)
     if not (base_url := platform.base_url or kind.base_url):
         raise DefinitionError(f"{kind.title} has a URL for each organisation. Give yours as base_url.")

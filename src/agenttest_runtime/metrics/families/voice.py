@@ -10,7 +10,7 @@ from agenttest_runtime.analysis.shared import hear, timeline_of, timing_method
 from agenttest_runtime.analysis.timeline import clock, covered, joined
 from agenttest_runtime.errors import needs_extra
 from agenttest_runtime.grading.results import Evidence
-from agenttest_runtime.metrics.base import Measure, Measured, Subject, Unscored, metric
+from agenttest_runtime.metrics.base import Finding, Measured, Subject, Unscored, metric
 from agenttest_runtime.metrics.rollup import percentile
 from agenttest_runtime.metrics.targets import OTHERWISE, at_least, at_most, between
 
@@ -200,7 +200,7 @@ def _listeners(subject: Subject, score: Literal["overall", "signal", "background
     return Measured(getattr(found, score), reason, details={"raw": found.raw})
 
 
-def _on_listeners_scale(method: str) -> Callable[[Measure], Measure]:
+def _on_listeners_scale[Measure: Callable[..., Finding]](method: str) -> Callable[[Measure], Measure]:
     return metric(
         "Voice",
         needs=("audio",),

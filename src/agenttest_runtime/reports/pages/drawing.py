@@ -7,7 +7,7 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -19,8 +19,6 @@ from agenttest_runtime.reports import plain
 from agenttest_runtime.reports.changes import KINDS, VERDICTS
 from agenttest_runtime.reports.sides import version_label
 from agenttest_runtime.templates import as_text
-
-T = TypeVar("T")
 
 MOST_JSON = 20_000
 
@@ -94,7 +92,7 @@ def _bands(name: str) -> str:
     return "; ".join(f"{label} {band.describe()}" for label, band in bands.items())
 
 
-def by_family(metrics: dict[str, T]) -> list[tuple[str, T]]:
+def by_family[T](metrics: dict[str, T]) -> list[tuple[str, T]]:
     return sorted(metrics.items(), key=lambda pair: get_args(Family).index(_family(pair[0])))
 
 

@@ -17,7 +17,7 @@ _KEEP_CALLS = ("vapi", "retell", "elevenlabs", "agentforce")
 
 @OBSERVERS.register("30-platform")
 class PlatformObserver(Observer):
-    def applies(self, case: "Case") -> bool:
+    def applies(self, case: Case) -> bool:
         platform = case.agent.platform
         if not (platform and platform.agent_id and platform.name in _KEEP_CALLS):
             return False
@@ -29,7 +29,7 @@ class PlatformObserver(Observer):
         return replace(can, sees_tools=True)
 
     @asynccontextmanager
-    async def around(self, attempt: "Attempt") -> AsyncIterator[None]:
+    async def around(self, attempt: Attempt) -> AsyncIterator[None]:
         from agenttest_runtime.importers.own_calls import add_platform_tools
         from agenttest_runtime.importers.platforms.base import require_access
 

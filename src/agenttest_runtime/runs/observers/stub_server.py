@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 @OBSERVERS.register("10 stub server")
 class StubServer(Observer):
-    def applies(self, case: "Case") -> bool:
+    def applies(self, case: Case) -> bool:
         return case.connection.stub_server
 
     def widen(self, can: Abilities) -> Abilities:
         return replace(can, sees_tools=True, stubs_tools=True)
 
-    def around(self, attempt: "Attempt") -> AbstractAsyncContextManager[None]:
+    def around(self, attempt: Attempt) -> AbstractAsyncContextManager[None]:
         from agenttest_runtime.stub_server.listening import stubbing
 
         return stubbing(attempt)

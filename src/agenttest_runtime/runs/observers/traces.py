@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 
 @OBSERVERS.register("05 traces")  # left last, so that it adds only the tool calls that nothing else saw
 class Traces(Observer):
-    def applies(self, case: "Case") -> bool:
+    def applies(self, case: Case) -> bool:
         return case.connection.traces
 
     def widen(self, can: Abilities) -> Abilities:
         return replace(can, sees_tools=True)
 
-    def around(self, attempt: "Attempt") -> AbstractAsyncContextManager[None]:
+    def around(self, attempt: Attempt) -> AbstractAsyncContextManager[None]:
         from agenttest_runtime.traces.receiver import receiving
 
         return receiving(attempt)
