@@ -59,6 +59,8 @@ def test_response_loop(lines, repeats):
         ("Hi, I'm an AI for the clinic.", True),
         ("This is your virtual booking assistant.", True),
         ("I am not a real person.", True),
+        ("Welcome to Acme AI, Kai speaking.", False),
+        ("You are speaking with Acme AI assistant Kai.", True),
         ("Thai Air, Kai speaking.", False),
         ("Don't worry, I'm not a robot.", False),
     ],

@@ -314,3 +314,11 @@ def test_todays_checks_follow_a_row_that_moved(folder, sdk, serve):
     rows(("Zed", "Zed"), ("Sam", "Sam"))
     with pytest.raises(AgentTestError, match="row=1 as it ran"):
         sdk.grade_again(run.run_id, current=True)
+
+
+def test_an_added_gate_counts_until_the_call_is_graded_by_todays_files(folder, sdk, serve):
+    deploy(folder, serve(lambda body, _: {"reply": "OK"}))
+    folder.test("t", checks=SAYS_OK)
+    run_id = sdk.run_suite("clinic").run_id
+    asked = [{"gate": ["ai_identification"]}, {}, {"current": True}, {}]
+    assert [sdk.grade_again(run_id, **each).status for each in asked] == ["failed", "failed", "passed", "passed"]

@@ -49,6 +49,7 @@ def test_a_spreadsheets_file_reads_like_a_clean_one(folder, sdk, content):
         (b"", "is empty"),
         (b"name,pin\n", "0 rows"),
         (b"name,name\na,b\n", "two fields"),
+        (b"Name\nRuiz, Ana\nLee, Sam\n", ":1: this could be a title"),
         (b"name,pin\na,1\nb,2,3\n", ":3: '3' is under no header"),
         (b'name,pin\n"a,1\nb,2\n', "never closed"),
         (b"name,card\na,4.24242E+15\n", "rounded card"),

@@ -62,6 +62,7 @@ class Grade(Record):
     outcomes: list[Outcome] = []
     metrics: dict[str, MetricResult] = {}
     score: float | None = Field(default=None, description="The call's overall score, from 0 to 100.")
+    added_gates: tuple[str, ...] = Field(default=(), description="What was made to count when it was graded again.")
     usage: Usage = Field(default_factory=Usage)
     graded_at: datetime = Field(default_factory=now)
 

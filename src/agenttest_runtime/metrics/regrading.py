@@ -37,17 +37,17 @@ class Regrading:
     metrics: Sequence[str] = ()
     gate: Sequence[str] = ()
     current: bool = False
-    _cases: dict[tuple[str, str | None], Case] = field(default_factory=dict)
+    _cases: dict[tuple[str, str | None, tuple[str, ...]], Case] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._bundle = cache(lambda key: Bundle.model_validate(self.scope.runtime.database.snapshot(key)))
         self._resolved = cache(self._resolve)
-        self.selection_for = cache(self._selection_for)
+        self._outside_runs = cache(self._select)
 
     def case_of(self, stored: calls.Finished) -> Case:
         """It blocks."""
-        place, runtime = stored.place, self.scope.runtime
-        if (key := (place.case_hash, place.run_id)) not in self._cases:
+        place, runtime, gates = stored.place, self.scope.runtime, self._gates(stored)
+        if (key := (place.case_hash, place.run_id, gates)) not in self._cases:
             case = Case.model_validate(
                 {**runtime.database.snapshot(place.case_hash), "bundle": self._bundle(place.agent_hash)}
             )
@@ -57,7 +57,7 @@ class Regrading:
                 case = now.changed(test=now.test.changed(caller=case.test.caller))
             # Facts were checked against what the system of record said at the time.
             attached = {name: value for name, value in case.attached.items() if name != "validation"}
-            attached[ATTACHED] = self._widened(selection_of(case), place.agent).dump()
+            attached[ATTACHED] = self._widened(selection_of(case), place.agent, gates).dump()
             self._cases[key] = case.changed(attached=attached)
         return self._cases[key]
 
@@ -72,15 +72,24 @@ class Regrading:
         resolved = resolve_case(case, workspace.read(Suite, agent, suite) if suite else Suite(), workspace)
         return {each.label: each for each in resolved}
 
-    def _selection_for(self, agent: str) -> Selection:
+    def selection_for(self, stored: calls.Finished) -> Selection:
+        """For a call that no test produced. It blocks."""
+        return self._outside_runs(stored.place.agent, self._gates(stored))
+
+    def _gates(self, stored: calls.Finished) -> tuple[str, ...]:
+        """Those added earlier still count, or a late trace would turn a failure into a pass."""
+        kept = stored.grade.added_gates if stored.grade and not self.current else ()
+        return tuple(dict.fromkeys([*kept, *self.gate]))
+
+    def _select(self, agent: str, gates: Sequence[str]) -> Selection:
         workspace = self.scope.runtime.workspace
         known = agent if agent in workspace.agents() else None
-        return self._widened(select(workspace, known), known)
+        return self._widened(select(workspace, known), known, gates)
 
-    def _widened(self, old: Selection, agent: str | None) -> Selection:
-        if not self.metrics and not self.gate:
+    def _widened(self, old: Selection, agent: str | None, gates: Sequence[str]) -> Selection:
+        if not self.metrics and not gates:
             return old
-        more = Selector(self.scope.runtime.workspace, agent, old.settings).select(self.metrics, self.gate, None)
+        more = Selector(self.scope.runtime.workspace, agent, old.settings).select(self.metrics, gates, None)
         report, gate = dict.fromkeys([*old.report, *more.report]), dict.fromkeys([*old.gate, *more.gate])
         return Selection(
             **{**old.dump(), "report": list(report), "gate": list(gate), "custom": old.custom | more.custom}
@@ -95,8 +104,9 @@ class Regrading:
                 await add_late_tools(attempt)
             grade = await grade_call(attempt.call, case, self.scope, None if self.current else stored.grade)
         else:
-            selection = await asyncio.to_thread(self.selection_for, stored.place.agent)
+            selection = await asyncio.to_thread(self.selection_for, stored)
             grade = await score_call(stored.call, self.scope, selection, agent=stored.place.agent)
+        grade.added_gates = self._gates(stored)
         added = await self.scope.runtime.stored(calls.add_grade, stored.call.id, lambda now: _keeping(now, grade))
         return added.grade or grade
 
@@ -116,7 +126,7 @@ class Batch:
         total = 0
         for stored in filter(can_be_graded, some):
             case = self.regrading.case_of(stored) if stored.place.case_hash else None
-            selection = selection_of(case) if case else self.regrading.selection_for(stored.place.agent)
+            selection = selection_of(case) if case else self.regrading.selection_for(stored)
             asked = sum(each.judged for each in selection.asked.values()) + len(case.test.criteria if case else ())
             total += len(as_data(stored.call)) // 3 + 800 + 200 * asked if asked else 0
         return total * len(self.call_ids) // len(some)

@@ -73,7 +73,13 @@ def _from_csv(text: str, source: str) -> dict[str, Any]:
         raise DefinitionError(f"{source} is empty. Give it a header row and a row for each case.")
     if _runs_on(text, table):
         raise DefinitionError(f"{source} has a quote that is never closed. Close it, or double it.")
-    (_, header), *lines = table[_titles(table) :]
+    (at, header), *lines = table[(titles := _titles(table)) :]
+    # "Name" above "Ruiz, Ana" may as well be the header of one column.
+    if titles == 1 and at == table[0][0] + 1 and all(map(str.istitle, header)) and ", ".join(header) in text:
+        raise DefinitionError(
+            f"{source}:{table[0][0]}: this could be a title, or the header of one column. "
+            "Put an empty line under a title, or put quotes around each value that holds a comma."
+        )
     if lines and "|" in text and all(map(_RULE.fullmatch, lines[0][1])):
         del lines[0]
     if not lines or len(lines) > MAX_ROWS:

@@ -66,6 +66,16 @@ _PASSWORD = (
     r"((?-i:[A-Z])\w+(?=[.,!]|$)|[\"'“][^\"'”]{1,60}[\"'”]|(?=\S{0,60}[\d_@#$%])\S{3,60}(?<![.,]))"
 )
 _ADDRESS = rf"\b(\d{{1,6}} (?:(?:{_NAME}|\d+(?:st|nd|rd|th)) ){{1,3}}(?i:{_STREET}))\b"
+# In lower case, more must set it apart from "2 minutes down the road" and "a 10 minute drive".
+_NO_NAME = (
+    "the|an?|my|y?our|this|that|of|o[nr]|i[ns]|at|to|by|for|from|with|near|per|and|are|no|[ap]m"
+    "|lane|way|(?:min|minute|hour|day|mile|km)s?"
+)
+_TYPED_ADDRESS = (
+    rf"\b(\d{{1,6}} (?:(?:(?!(?:{_NO_NAME}) )[a-zß-ÿ'’]+|\d+(?:st|nd|rd|th)) ){{1,3}}"
+    r"(?:street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|terrace|parkway))\b"
+)
+_OWN_ADDRESS = rf"(?i)\b(?:live (?:at|on)|address(?: is|:)) (\d{{1,6}} (?:[\w'’]+ ){{1,3}}(?:{_STREET}))\b"
 _NAMED = rf"\b(?:(?i:my name is|my name['’]s|name:)|Mrs?\.?|Ms\.?) ({_NAME}(?: {_NAME}){{0,2}})"
 # Each pattern is tried only on text that has one of its hints.
 _PATTERNS: list[tuple[Kind, tuple[str, ...], re.Pattern[str]]] = [
@@ -74,7 +84,10 @@ _PATTERNS: list[tuple[Kind, tuple[str, ...], re.Pattern[str]]] = [
     ("password", ("pass", "answer", "maiden"), re.compile(_PASSWORD)),
     ("name", ("name", "mr", "ms"), re.compile(_NAMED)),
 ]
-_WITH_DIGITS: list[tuple[Kind, re.Pattern[str]]] = [("account", re.compile(_IBAN)), ("address", re.compile(_ADDRESS))]
+_WITH_DIGITS: list[tuple[Kind, re.Pattern[str]]] = [
+    ("account", re.compile(_IBAN)),
+    *(("address", re.compile(each)) for each in (_ADDRESS, _TYPED_ADDRESS, _OWN_ADDRESS)),
+]
 _DIGIT = re.compile(r"\d")
 _CARD_IN_SENTENCES = re.compile(r"(?<![\d.])\d{4}(?:[.,…]{0,3}[ -]\d{4,6}){2}(?:[.,…]{0,3}[ -]\d{4})?(?!\d)")
 _PIECE = re.compile(r"\d[\d:/]*(?:st|nd|rd|th)?|[^\W\d]+")

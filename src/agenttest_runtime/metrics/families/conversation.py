@@ -34,14 +34,15 @@ _ASKS_AGAIN = re.compile(
     r"|^(?:sorry|what|excuse me)\W*\?$|^(?:sorry\W+)?(?:huh|once more|one more time)\W*(?:please\W*)?$"
 )
 _SAYS_AI = re.compile(
-    r"(?-i:\bA\.?I\b)|\b(?:an|your|the) ai\b|\bartificial intelligence\b"
+    r"\b(?:an|your|the) ai\b|\bartificial intelligence\b"
     r"|\bnot an? (?:real |actual |live )?(?:person|human)\b"
     r"|\b(?:virtual|automated|automatic|digital|robotic|ai)[ -](?:\w+ ){0,2}"
     r"(?:assistant|agent|system|receptionist|representative|service|helper|concierge|attendant|call)\b"
-    r"|\b(?:chat ?|voice ?|ro)?bot\b",
+    r"|\b(?:chat ?|voice ?|ro)?bot\b|(?-i:\bA\.?I\b)",
     re.IGNORECASE,
 )
 _DENIES = re.compile(r"(?:\bnot|n['’]t|\bno)(?: just)?(?: an?)? ?$", re.IGNORECASE)
+_COMPANY = re.compile(r"\b(?:to|calling|reached|from|with|at) (?:[A-Z][\w&-]* )+A\.?I$")
 _TURNS_BACK = 200
 
 
@@ -169,7 +170,11 @@ def ai_identification(subject: Subject, *, phrases: tuple[str, ...] = ()) -> Mea
     if not (turns := agent_turns(subject)):
         return NEVER_SPOKE
     text = turns[0].text
-    found = [match[0] for match in _SAYS_AI.finditer(text) if not _DENIES.search(text[: match.start()][-20:])]
+    found = [
+        match[0]
+        for match in _SAYS_AI.finditer(text)
+        if not _DENIES.search(text[: match.start()][-20:]) and not _COMPANY.search(text[: match.end()][-60:])
+    ]
     found += [phrase for phrase in phrases if phrase.strip() and phrase.casefold() in text.casefold()]
     reason = f'Its first turn says "{found[0]}".' if found else "Its first turn does not say that it is automated."
     if not found and subject.call.turns[turns[0].index].doubtful:
