@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.definitions.workspace import Workspace
@@ -12,6 +13,10 @@ from agenttest_runtime.loading import without_collecting
 from agenttest_runtime.runs.badges import standing
 from agenttest_runtime.runtime import Runtime
 
+if TYPE_CHECKING:
+    from agenttest_runtime.store.database import Database
+
+NOWHERE = "\N{REPLACEMENT CHARACTER} no call says this"
 PAUSE = 0.5
 FILES_A_STEP = 20
 
@@ -35,6 +40,18 @@ async def warm_up(runtime: Runtime) -> None:
                 await until_idle()
             if (workspace.root / ".agenttest").is_dir():
                 await runtime.stored(standing, workspace, agent)
+        if (workspace.root / ".agenttest").is_dir():
+            await until_idle()
+            await runtime.stored(_read_searched_pages)
+
+
+def _read_searched_pages(database: Database) -> None:
+    """A search that finds nothing brings all that later ones read into memory. PostgreSQL sees to that itself."""
+    from agenttest_runtime.store import calls
+
+    if database.sqlite:
+        calls.find(database, 1, tool=NOWHERE)
+        calls.find(database, 1, text=NOWHERE)
 
 
 def _read_tests(workspace: Workspace, agent: str) -> Iterator[list[str]]:
