@@ -89,6 +89,7 @@ def test_genai_traces_of_one_conversation_are_one_call():
         given, made = (
             [{"role": r, "parts": [{"type": "text", "content": t}]}] for r, t in (("user", asked), ("assistant", said))
         )
+        made.insert(0, {"role": "assistant", "parts": [{"type": "reasoning", "content": "Hm."}]})
         keys = {"gen_ai__input__messages": json.dumps(given), "gen_ai__output__messages": made}
         return span("chat m", "1", None, start, start + 1, trace, gen_ai__conversation__id="c", **keys)
 
@@ -236,6 +237,36 @@ def test_absence_needs_every_turns_trace_and_the_arguments():
     assert not call.tools_complete
     attach(call, [])
     assert call.tools_complete and len(call.tool_calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("roots", "whole"),
+    [
+        ([(100, 100.4), (100.4, 101)], False),
+        ([(102, 109)], False),
+        ([(100, 100.4), (100.4, 101), (102, 109)], True),
+        ([(100, 109)], True),
+        ([(40, 41), (42, 49)], True),  # the agent's clock is a minute behind
+    ],
+)
+def test_one_turns_spans_do_not_stand_for_another_turns(roots, whole):
+    lines = ("c: a", 0, 0), ("a: b", 1000, 1000), ("c: c", 2000, 2000), ("a: d", 9000, 9000)
+    call = call_of(*lines, started_at=datetime.fromtimestamp(100, UTC))
+    attach(call, [span("request", str(index), None, *times, **AGENT) for index, times in enumerate(roots)])
+    assert call.tools_complete == whole
+
+
+def test_one_span_does_not_cover_turns_that_have_no_times():
+    call = call_of("c: a", "a: b", "c: c", "a: d")
+    attach(call, [span("request", "1", **AGENT)])
+    assert not call.tools_complete
+
+
+def test_an_earlier_tool_call_that_arrives_later_is_kept():
+    call = call_of("c: Hi", "a: Hello", started_at=datetime.fromtimestamp(0, UTC))
+    for start, slot in ((2, "Wed"), (1, "Tue")):
+        attach(call, [span("execute_tool book", slot, "r", start, 3, gen_ai__tool__call__arguments={"slot": slot})])
+    assert [made.arguments["slot"] for made in call.tool_calls] == ["Tue", "Wed"]
 
 
 def traced(*children):

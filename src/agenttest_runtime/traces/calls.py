@@ -1,11 +1,10 @@
 """Making calls of traces, and adding a trace to a call."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 
-from agenttest_runtime.conversation.call import Call, EndReason, Span
+from agenttest_runtime.conversation.call import Call, EndReason, Span, ToolCall
 from agenttest_runtime.definitions.kinds.test import Test
 from agenttest_runtime.errors import DefinitionError
 from agenttest_runtime.traces.conventions import Tree, attribute, stage, tool_name
@@ -64,15 +63,26 @@ def tools_with_arguments(test: Test) -> set[str]:
     return {name for check in test.checks if getattr(check, "arguments", None) for name in check.tool_names()}
 
 
+def _not_among(known: list[ToolCall], traced: list[ToolCall]) -> list[ToolCall]:
+    """Each known call stands for one traced call of its tool: the one with its arguments, or else the earliest."""
+    new, unmatched = list(traced), []
+    for made in known:
+        if same := next((each for each in new if (each.name, each.arguments) == (made.name, made.arguments)), None):
+            new.remove(same)
+        else:
+            unmatched.append(made.name)
+    for name in unmatched:
+        if same := next((each for each in new if each.name == name), None):
+            new.remove(same)
+    return new
+
+
 def _add(call: Call, tree: Tree, zero_ns: int, arguments_matter: Collection[str]) -> None:
     whole = is_whole(tree, call)
-    known = Counter(made.name for made in call.tool_calls)
     starts = sorted(turn.start_ms or 0 for turn in call.turns)
-    for made in tool_calls_in(tree, zero_ns):
-        known[made.name] -= 1
-        if known[made.name] < 0:
-            made.turn = bisect_right(starts, made.at_ms or 0)
-            call.tool_calls.append(made)
+    for made in _not_among(call.tool_calls, tool_calls_in(tree, zero_ns)):
+        made.turn = bisect_right(starts, made.at_ms or 0)
+        call.tool_calls.append(made)
     if all(made.at_ms is not None for made in call.tool_calls):
         call.tool_calls.sort(key=lambda made: made.at_ms or 0)
     hidden = any(tool_name(span) in arguments_matter and hides_arguments(span) for span in tree.tools())

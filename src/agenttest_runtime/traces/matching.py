@@ -56,6 +56,20 @@ def is_whole(tree: Tree, call: Call) -> bool:
     asked = [turn.start_ms or 0 for _, turn in call.said_by("caller")]
     greeted = bool(call.turns) and call.turns[0].speaker == "agent" and call.channel == "chat"
     holders = [span for span in roots if not tool_name(span)]
-    longest_ms = max(((span.end_ns - span.start_ns) / 1e6 for span in holders), default=0)
-    covers_all = len(holders) == 1 and len(asked) > 1 and longest_ms > asked[-1] - asked[0] + 1
-    return covers_all or len(holders) >= max(1, len(asked) + greeted)
+    if len(holders) == 1 and _outlasts_the_turns(holders[0], call):
+        return True
+    return len(holders) >= max(1, len(asked) + greeted) and not _stop_short(holders, call, max(asked, default=0))
+
+
+def _outlasts_the_turns(span: Span, call: Call) -> bool:
+    """One turn's span cannot last both from first question to last and from first reply to last."""
+    asked = [turn.start_ms or 0 for _, turn in call.said_by("caller")] or [0]
+    replied = [turn.end_ms or 0 for _, turn in call.said_by("agent")] or [0]
+    least_ms = max(asked[-1] - asked[0], replied[-1] - replied[0]) + 1
+    return asked[-1] > asked[0] and (span.end_ns - span.start_ns) / 1e6 > least_ms
+
+
+def _stop_short(roots: list[Span], call: Call, last_asked_ms: int) -> bool:
+    """A turn may have several roots. One that began before the call shows that the clocks cannot be compared."""
+    zero_ms = call.started_at.timestamp() * 1000
+    return all(zero_ms <= span.start_ns / 1e6 and span.end_ns / 1e6 < zero_ms + last_asked_ms - 1 for span in roots)

@@ -82,7 +82,7 @@ def _genai(tree: Tree, zero_ns: int) -> Iterator[Turn]:
         if asked and asked[0].get("role") == "user":
             turn = _turn("caller", _text(asked[0]), [span], zero_ns)
             yield turn.model_copy(update={"end_ms": turn.start_ms})
-        for message in _messages(span, "gen_ai.output.messages")[:1]:
+        for message in [each for each in _messages(span, "gen_ai.output.messages") if _text(each)][:1]:
             turn = _turn("agent", _text(message), [span], zero_ns)
             yield turn.model_copy(update={"start_ms": turn.end_ms})
 
