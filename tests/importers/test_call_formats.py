@@ -62,6 +62,12 @@ def lines(values):
         (lambda m: {"model": "any", "messages": m}, 1),
         (lambda m: [{"task_id": 1, "traj": m}, {"task_id": 2, "traj": m}], 2),
         (lambda m: [m, m], 2),
+        (lambda m: {"items": [{"type": "message"} | each if each.get("role") == "user" else each for each in m]}, 1),
+        (lambda m: {"input": m, "tools": [{"type": "function", "name": "book"}] * 9}, 1),
+        (lambda m: {"id": "1", "orgId": "acme", "messages": m}, 1),
+        (lambda m: {"call_id": "1", "call_type": "inbound", "messages": m}, 1),
+        (lambda m: {"conversation_id": "1", "agent_id": "a", "status": "closed", "transcript": m}, 1),
+        (lambda m: {"input": ASKS, "output": BOOKED, "messages": m}, 1),
         (lines, 1),
         (lambda m: lines([m, {"messages": m}]), 2),
         (lambda m: "\ufeff" + json.dumps(m, indent=2), 1),
@@ -130,6 +136,10 @@ def test_results_find_their_calls_and_failures_are_errors(read):
     [
         OPENING,
         [*OPENING, {"role": "assistant", "tool_calls": [{"id": "t", "function": USE | {"arguments": '{"slot": '}}]}],
+        {"tools": None, "messages": OPENING},
+        {"tools": [], "messages": [*OPENING, CLOSING | {"toolCalls": [USE]}]},
+        {"tools": [], "contents": [*OPENING, {"role": "model", "parts": [{"functionCall": USE}]}]},
+        [*OPENAI, {"role": "assistant", "parts": [{"type": "tool-book"}]}],
         [*OPENAI, {"role": "tool", "tool_call_id": "lost", "content": "done"}],
         retell_call() | {"transcript_with_tool_calls": None, "transcript": "Agent: Hello\nUser: Hi"},
     ],
@@ -141,6 +151,17 @@ def test_tool_evidence_is_incomplete_where_some_may_be_missing(read, export):
 def test_a_key_among_the_variables_is_not_kept(read):
     [call] = read(retell_call() | {"retell_llm_dynamic_variables": {"name": "Al", "crm_api_key": "hunter2"}})
     assert call.metadata["variables"] == {"name": "Al"}
+    nested = retell_call() | {"retell_llm_dynamic_variables": {"crm": [{"token": "hunter2"}]}}
+    for call in read([nested, {"api_key": "hunter2", "messages": OPENING}]):
+        assert "hunter2" not in call.model_dump_json()
+
+
+def test_a_built_in_tool_is_a_tool_call_and_reasoning_is_not_said(read):
+    parts = [{"type": "reasoning", "text": "Hm."}, {"thought": True, "text": "Hm."}, {"text": BOOKED}]
+    items = [{"type": "mcp_list_tools"}, *OPENING, {"type": "web_search_call"}, {"role": "assistant", "parts": parts}]
+    [call] = read(items)
+    assert said(call.turns) == TURNS
+    assert [(made.name, made.arguments_seen) for made in call.tool_calls] == [("web_search", False)]
 
 
 def test_keys_that_follow_one_another_are_one_entry(read):
@@ -168,6 +189,10 @@ def without(record, *keys):
         (json.dumps(vapi_call()).replace('"bot"', '"robot"'), "unknown role 'robot'"),
         (json.dumps(retell_call()).replace('"agent"', '"robot"'), "unknown role 'robot'"),
         (json.dumps(CALLS["elevenlabs"]()).replace('"agent"', '"robot"'), "unknown role 'robot'"),
+        ({"input": OPENING, "output": RESPONSES[3:4]}, "a reply under `output`"),
+        ({"input": ASKS, "output": [CLOSING]}, "a reply under `output`"),
+        ({"messages": OPENING, "response": {"choices": [{"message": OPENAI[3]}]}}, "a reply under `response`"),
+        ({"id": "1", "orgId": "o", "messages": OPENING[:1], "input": ASKS, "output": [CLOSING]}, "a Vapi chat"),
         ({"colour": "red"}, "its keys: colour"),
         ({"general_prompt": "You book."}, "import_agent"),
         (json.dumps(OPENAI)[:-30], "not valid JSON"),

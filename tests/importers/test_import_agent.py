@@ -122,6 +122,18 @@ def test_it_runs_and_a_real_tool_gets_the_platforms_request(
     assert "You book for Al." in models.asked("agent")[0]["messages"][0]["content"]
 
 
+def test_the_name_in_a_pair_is_no_key_but_a_default_or_a_listed_constant_may_be():
+    export = vapi(prompt="Make an appointment.")
+    body = {"properties": {"api_key": {"type": "string", "default": "a1B2c3D4e5F6g7H8i9"}}}
+    fixed = [{"key": "appointment", "value": [{"password": "hunter2"}]}]
+    export["model"]["tools"][0]["parameters"] = fixed
+    export["model"]["tools"] += [{"type": "apiRequest", "name": "find", "url": URL, "body": body, "parameters": fixed}]
+    agent, draft = read_agent(export, "clinic", "export")
+    assert agent["prompt"] == "Make an appointment."
+    assert "hunter2" not in str(agent) and "a1B2" not in str(agent)
+    assert any("static parameters of book" in note for note in draft.left_out)
+
+
 def test_a_flow_becomes_steps(sdk, saved):
     sdk.import_agent("clinic", [saved(retell_flow())])
     agent = definition(sdk)

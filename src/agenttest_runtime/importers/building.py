@@ -12,7 +12,7 @@ from agenttest_runtime.conversation.call import Call, KeyPress, Speaker, ToolCal
 from agenttest_runtime.conversation.events import VariableSet, consequences
 from agenttest_runtime.endpoints.replies import read_tool_call
 from agenttest_runtime.errors import AgentTestError, shorten
-from agenttest_runtime.importers.agents.keys import named_as_key
+from agenttest_runtime.importers.agents.keys import without_keys
 from agenttest_runtime.templates import as_text
 
 Entry = dict[str, Any]
@@ -136,7 +136,7 @@ class CallBuilder:
 
     def note(self, variables: Entry | None = None, **facts: Any) -> None:
         """`variables` are those that the call was started with, which can include keys."""
-        facts["variables"] = {name: value for name, value in (variables or {}).items() if not named_as_key(name)}
+        facts["variables"] = without_keys(variables)
         self.call.metadata |= {name: fact for name, fact in facts.items() if fact not in (None, "", {}, [])}
 
     def finish(self, *, lists_tools: bool) -> Call:

@@ -108,6 +108,8 @@ class Draft:
             return self.keys.reference(value, name, host)
         if isinstance(value, dict):
             return {key: self.constant(key, each, url) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.constant(name, each, url) for each in value]
         return self._filled(value, (), host) if isinstance(value, str) else value
 
     def _filled(self, text: str, arguments: Iterable[str] = (), host: str | None = None) -> str:

@@ -22,6 +22,13 @@ def named_as_key(name: str) -> bool:
     return bool(_NAMED_AS_KEY.search(name))
 
 
+def without_keys(data: Any) -> Any:
+    """`data` without what is named as a key, at any depth."""
+    if isinstance(data, dict):
+        return {name: without_keys(value) for name, value in data.items() if not named_as_key(name)}
+    return [without_keys(value) for value in data] if isinstance(data, list) else data
+
+
 def is_key(name: str, value: object) -> bool:
     return isinstance(value, str) and bool(value) and bool(named_as_key(name) or _LOOKS_LIKE_KEY.fullmatch(value[:300]))
 
@@ -48,8 +55,10 @@ class Keys:
     def find_in(self, export: Any, name: str = "") -> None:
         """Remember every value that the export calls a key, in case it is repeated in a prompt."""
         if isinstance(export, dict):
+            if isinstance(export.get("key"), str) and "value" in export:  # a pair, whose key is only a name
+                export = {export["key"]: export["value"]}
             for key, value in export.items():
-                self.find_in(value, key)
+                self.find_in(value, name if key == "default" and is_key("", value) else key)
         elif isinstance(export, list):
             for value in export:
                 self.find_in(value, name)

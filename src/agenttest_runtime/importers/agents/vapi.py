@@ -74,6 +74,8 @@ def _tool(tool: Entry, assistant: Entry, draft: Draft, in_squad: bool) -> None:
         http = None
         if kind == "function":
             http = _webhook(name, part(tool, "server") or part(assistant, "server"), assistant, draft)
+            if isinstance(tool.get("parameters"), list) and tool["parameters"]:
+                draft.leave_out(f"The static parameters of {name}. Add them to its `http` before call_for_real.")
         else:
             draft.leave_out(f"What {name} does, which is built into Vapi ({kind}). It can be stubbed.")
         draft.tool(name, description, parameters, http=http)

@@ -32,7 +32,9 @@ def matches(record: Entry) -> bool:
         return True
     if "start_time_unix_secs" in record or "start_time_unix_secs" in part(record, "metadata"):
         return True
-    return {"conversation_id", "agent_id", "status"} <= record.keys() and "messages" not in record
+    if not {"conversation_id", "agent_id", "status"} <= record.keys() or "messages" in record:
+        return False
+    return all("time_in_call_secs" in part(entry) for entry in record.get("transcript") or ())
 
 
 def read(record: Entry) -> Call:

@@ -31,7 +31,14 @@ def matches(record: Entry) -> bool:
     if "job_id" in record and ("room_id" in record or "room" in record):
         return True
     items = (part(record, "chat_history") or record).get("items")
-    return isinstance(items, list) and any(isinstance(item, dict) and item.get("type") in _ITEMS for item in items)
+    ours = [each for each in items if part(each).get("type") in _ITEMS] if isinstance(items, list) else []
+    return bool(ours) and not any(map(_is_openais, ours))
+
+
+def _is_openais(item: Entry) -> bool:
+    """Responses items have the same types, but their words are not a list of strings."""
+    content = item.get("content") or []
+    return isinstance(content, str) or any(part(each).get("type") in ("input_text", "output_text") for each in content)
 
 
 def read(record: Entry) -> Call:

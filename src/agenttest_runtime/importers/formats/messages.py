@@ -5,6 +5,7 @@ from typing import Any
 
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import shorten
+from agenttest_runtime.importers.agents.keys import without_keys
 from agenttest_runtime.importers.building import (
     CallBuilder,
     Entry,
@@ -21,9 +22,15 @@ NAME = "a message list"
 
 _ROLE = ("role", "speaker_role", "speaker", "from", "event_type")
 _TEXT = ("content", "text", "message", "human_transcript", "transcript", "utterance", "value", "refusal")
-_CALLS = ("function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "mcp_call", "custom_tool_call")
+_BUILT_IN = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
+_CALLS = (
+    *("function_call", "tool_call", "tool_use", "server_tool_use", "mcp_tool_use", "mcp_call", "custom_tool_call"),
+    *_BUILT_IN,
+)
 _RESULTS = ("tool", "function", "function_call_output", "custom_tool_call_output", "tool_result", "tool_response")
-_UNSPOKEN = ("system", "developer", "reasoning")
+_UNSPOKEN = ("system", "developer", "reasoning", "mcp_list_tools")
+_REPLIES = ("output", "response", "choices")
+_OF_A_TOOL = re.compile(r"(?i)tool|function")
 _MODEL_ROLES = ("system", "developer", "user", "assistant")
 _SECONDS = re.compile(r"[0-9]{1,6}(?:\.[0-9]+)?")
 IDS = ("id", "conversation_id", "session_id", "call_id", "task_id", "trial")
@@ -32,7 +39,7 @@ IDS = ("id", "conversation_id", "session_id", "call_id", "task_id", "trial")
 def is_message(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
-    return item.get("type") in (*_CALLS, *_RESULTS, "reasoning") or (
+    return item.get("type") in (*_CALLS, *_RESULTS, "reasoning", "mcp_list_tools") or (
         any(key in item for key in _ROLE) and not isinstance(item.get("messages"), list)
     )
 
@@ -53,7 +60,8 @@ def listed_in(record: Entry) -> Any:
     """The list under `messages`, or under any other key."""
     if isinstance(record.get("messages"), list):
         return record["messages"]
-    lists = (value for value in record.values() if isinstance(value, list) and value and is_message(value[0]))
+    values = (value for key, value in record.items() if key != "tools")
+    lists = (value for value in values if isinstance(value, list) and value and is_message(value[0]))
     return max(lists, key=len, default=None) or record.get("transcript")
 
 
@@ -68,16 +76,41 @@ def read(record: Entry, agent_speaker: str | None = None) -> Call:
     else:
         for number, message in enumerate(messages, 1):
             _add(builder, message, number, agent_speaker)
+        _refuse_a_reply_apart(record, messages)
     if not builder.call.turns:
         raise Unreadable("has no messages with text from the caller or the agent. Export it with its messages.")
     if started := first_of(record, "started_at", "created_at"):
         builder.call.started_at = moment(started)
     facts = {key: value for key, value in record.items() if isinstance(value, str | int | float)}
-    builder.note(fields={key: value for key, value in facts.items() if len(str(value)) <= 200})
-    if isinstance(messages, list) and all(each.get("role") in _MODEL_ROLES and "content" in each for each in messages):
+    builder.note(fields=without_keys({key: value for key, value in facts.items() if len(str(value)) <= 200}))
+    if isinstance(messages, str) or any(map(_has_an_unread_tool, messages)):
+        return builder.finish(lists_tools=False)
+    if all(each.get("role") in _MODEL_ROLES and "content" in each for each in messages):
         builder.note(model_messages=True)  # unlike a transcript, these have a place for tool calls
     # A list that shows no tool may have had them taken out, so their absence proves nothing.
-    return builder.finish(lists_tools=bool(builder.call.tool_calls) or "tools" in record)
+    return builder.finish(lists_tools=bool(builder.call.tool_calls) or record.get("tools") is not None)
+
+
+def _refuse_a_reply_apart(record: Entry, messages: list[Entry]) -> None:
+    """The log of one request to a model has the last reply, with its tool calls, outside the list."""
+    for key in filter(record.get, _REPLIES):
+        unanswered = bool(messages) and speaker_of(speaker_label(messages[-1]) or "") != "agent"
+        if "input" in record if record[key] == messages else unanswered:
+            raise Unreadable(f"has a reply under `{key}`, apart from what was asked. Put both in one list of messages.")
+
+
+def _has_an_unread_tool(message: Entry) -> bool:
+    """Such as Gemini's `functionCall` part, Bedrock's `toolUse` block, or `toolCalls`."""
+    if speaker_of(_role(message) or "") != "agent":
+        return False
+    content = first_of(message, "content", "parts")
+    blocks = [part(each) for each in content] if isinstance(content, list) else []
+    unread = [each for each in blocks if not str(each.get("type")).endswith((*_CALLS, "tool_result"))]
+    names = [
+        key for each in (message, *unread) for key, value in each.items() if value and isinstance(value, dict | list)
+    ]
+    names += [str(each.get("type")) for each in unread]
+    return any(_OF_A_TOOL.search(name) for name in names if name not in ("tool_calls", "function_call"))
 
 
 def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | None) -> None:
@@ -109,7 +142,7 @@ def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | N
                 _add_call(builder, block)
             elif kind.endswith("tool_result"):
                 _add_result(builder, block)
-            else:
+            elif kind != "reasoning" and not part(block).get("thought"):
                 spoken.append(block)
         builder.says(speaker, _text(spoken), **_times(message))
         for item in message.get("tool_calls") or filter(None, [message.get("function_call")]):
@@ -118,7 +151,8 @@ def _add(builder: CallBuilder, message: Any, number: int, agent_speaker: str | N
 
 def _add_call(builder: CallBuilder, item: Entry) -> None:
     key = first_of(item, "call_id", "id", "name", "tool_name") or part(item, "function").get("name")
-    builder.calls(item, key)
+    built_in = item.get("type") in _BUILT_IN
+    builder.calls({"name": item["type"].removesuffix("_call")} if built_in else item, key)
 
 
 def _add_result(builder: CallBuilder, item: Entry) -> None:

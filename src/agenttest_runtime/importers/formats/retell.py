@@ -42,8 +42,10 @@ def _unwrapped(record: Entry) -> Entry:
 
 
 def matches(record: Entry) -> bool:
-    marks = ("call_status", "chat_status", "call_type", "disconnection_reason", "transcript_object", *WITH_TOOLS)
-    return not _unwrapped(record).keys().isdisjoint(marks)
+    record = _unwrapped(record)
+    is_a_log = isinstance(first_of(record, "messages", "transcript"), list)
+    common = () if is_a_log else ("call_status", "chat_status", "call_type", "disconnection_reason")
+    return not record.keys().isdisjoint((*common, "transcript_object", *WITH_TOOLS))
 
 
 def read(record: Entry) -> Call:

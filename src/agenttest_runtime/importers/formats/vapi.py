@@ -47,11 +47,20 @@ def matches(record: Entry) -> bool:
         return True
     if "model" in record or "members" in record:
         return False
-    return any(key in record for key in ("endedReason", "artifact", "assistantId", "orgId"))
+    if "endedReason" in record or "artifact" in record or _is_chat(record):
+        return True
+    is_a_log = any("content" in part(message) for message in record.get("messages") or ())
+    return ("assistantId" in record or "orgId" in record) and not is_a_log
+
+
+def _is_chat(record: Entry) -> bool:
+    return {"orgId", "input", "output"} <= record.keys()
 
 
 def read(record: Entry) -> Call:
     record = part(record, "message") or record
+    if _is_chat(record):
+        raise Unreadable("is a Vapi chat, which is not read. Put its messages, input and output in one list.")
     if "call" in record:
         if record.get("type") != "end-of-call-report":
             raise Unreadable("is a Vapi webhook from during a call. Import the end-of-call-report.")
