@@ -113,3 +113,12 @@ def test_the_schema_accepts_and_refuses_as_we_do():
     checker = jsonschema.Draft202012Validator(schema_of("test"))
     assert checker.is_valid({**HELLO, "caller": {"script": ["Hi", {"keypad": "1#"}]}, "tags": "one"})
     assert not checker.is_valid({**HELLO, "checks": [{"type": "reply_contains", "txet": "hi"}]})
+
+
+def test_knowledge_in_a_folder_that_cannot_be_read_is_not_left_out(folder, sdk, monkeypatch):
+    folder.agent(prompt="x", knowledge=["kb"])
+    folder.write("agents/clinic/kb/hours.md", "Nine to five.")
+    closed = folder.write("agents/clinic/kb/prices/cleaning.md", "$120").parent
+    monkeypatch.setattr("os.access", lambda path, mode: path != closed)  # no mode keeps root out
+    with pytest.raises(DefinitionError, match="kb/prices cannot be read"):
+        sdk.publish_agent("clinic")

@@ -1,5 +1,6 @@
 """An agent's draft and its published versions, which are files in agents/<agent>/versions/."""
 
+import os
 from pathlib import Path
 
 from agenttest_runtime.definitions.bundle import Bundle
@@ -72,8 +73,11 @@ def _texts(workspace: Workspace, agent: str, places: list[str]) -> dict[str, str
     texts, size = {}, 0
     for place in places:
         path = workspace.readable(place, workspace.agent_folder(agent))
-        files = [file for file in (sorted(path.rglob("*")) if path.is_dir() else [path]) if file.is_file()]
-        files = [file for file in files if file.suffix.lower() in _TEXT_SUFFIXES]
+        found = [path, *sorted(path.rglob("*"))]
+        for folder in filter(Path.is_dir, found):
+            if not os.access(folder, os.R_OK | os.X_OK):  # pathlib would pass over its files in silence
+                raise DefinitionError(f"{workspace.relative(folder)} cannot be read. Change its permissions.")
+        files = [file for file in found if file.suffix.lower() in _TEXT_SUFFIXES and file.is_file()]
         if not files:
             raise DefinitionError(f"{agent} lists '{place}', which holds no {', '.join(sorted(_TEXT_SUFFIXES))} file.")
         for file in files:
