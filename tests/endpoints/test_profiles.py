@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import mimetypes
 from base64 import b64decode, b64encode
 from collections import Counter
 from urllib.parse import parse_qs, unquote
@@ -11,6 +12,7 @@ import httpx2
 import pytest
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from agenttest_runtime.endpoints.files import described
 from tests.support.servers import app_of
 
 SAYS_HI = [{"type": "reply_contains", "text": "hi"}]
@@ -387,6 +389,12 @@ def test_a_file_is_uploaded(agent, attempt, folder, way):
     made = attempt()
     assert (stored, made.call.turns[0].files[0].text) == ([b"Total: 40"], "Total: 40")
     assert made.said == ["hi ['f1']" if way == "request" else "hi "]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Invoice: #12.pdf", "application/pdf"), ("note.wav", "audio/x-wav")])
+def test_a_files_name_gives_its_media_type_on_a_machine_with_no_list_of_them(monkeypatch, name, kind):
+    monkeypatch.setattr(mimetypes, "_db", mimetypes.MimeTypes())
+    assert described({"name": name, "base64": "aGk="}).media_type == kind
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def _text(content: bytes) -> str | None:
 
 
 def _guessed_type(name: str) -> str:
-    return mimetypes.guess_type(name)[0] or "application/octet-stream"
+    guessed = mimetypes.guess_file_type(name)[0] or "application/octet-stream"
+    return guessed.replace("audio/vnd.wave", "audio/x-wav")  # Python's own name for WAV is little used
 
 
 def upload_path(workspace: Workspace, agent: str, given: str) -> Path:
