@@ -58,6 +58,10 @@ class AgentTest(Blocking, AllOperations):
         thread = threading.Thread(target=self._loop.run_forever, name="agenttest", daemon=True)
         thread.start()
         self._stop = weakref.finalize(self, _stop, self._client, self._loop, thread)
+        if not url:  # closing a run needs the thread pool, which has shut down by the time of `atexit`
+            import concurrent.futures.thread  # noqa: F401  (its hook is registered first, so that it runs after ours)
+
+            threading._register_atexit(self._stop)  # type: ignore[attr-defined]
 
     def _dispatch(self, operation: Operation[..., Any], arguments: dict[str, Any]) -> Any:
         return self._wait_for(self._client._dispatch(operation, arguments))
@@ -83,6 +87,8 @@ class AgentTest(Blocking, AllOperations):
 
 
 def _stop(client: AsyncAgentTest, loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    if not thread.is_alive():  # in a forked process, the client is the parent's
+        return
     closing = asyncio.run_coroutine_threadsafe(client.aclose(), loop)
     closing.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
     if thread is not threading.current_thread():  # the garbage collector may call this on any thread

@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -68,6 +69,13 @@ def test_a_run_whose_process_ends_is_closed_with_its_results(sdk, folder, stalle
     assert (run.status, statuses(run)) == (status, {"quick": "passed", "slow": status})
     stalled.set()
     assert statuses(sdk.run_suite("clinic", rerun=run_id)) == {"slow": "passed"}
+
+
+def test_a_client_that_is_left_open_closes_its_runs_at_exit(sdk, folder, stalled):
+    program = "import agenttest_sdk; client = agenttest_sdk.AgentTest(); client.run_suite('clinic', wait_seconds=0)"
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder.root, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert [run.status for run in sdk.list_runs().runs] == ["error"]
 
 
 def test_attempts_run_25_at_once(folder, sdk, serve):
