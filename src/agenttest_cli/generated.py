@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
@@ -67,9 +67,9 @@ def _parameter(name: str, annotation: Any, default: Any = inspect.Parameter.empt
 def _simple_type(annotation: Any) -> Any:
     """The type that the command line reads, or None for a value that is given as JSON or in a file."""
     origin, inside = get_origin(annotation), [each for each in get_args(annotation) if each is not NoneType]
-    if origin is Annotated or (origin in (Union, UnionType) and len(inside) == 1):
+    if origin is Annotated or (origin is UnionType and len(inside) == 1):
         return _simple_type(inside[0])
-    if origin in (Union, UnionType):
+    if origin is UnionType:
         return str if all(map(_simple_type, inside)) else None
     if origin is Literal or annotation is Path:
         return str

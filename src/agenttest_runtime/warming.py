@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
+from itertools import batched
 from typing import TYPE_CHECKING
 
 from agenttest_runtime.definitions.kinds.test import Test
@@ -55,6 +56,5 @@ def _read_searched_pages(database: Database) -> None:
 
 
 def _read_tests(workspace: Workspace, agent: str) -> Iterator[list[str]]:
-    names = workspace.names(Test, agent)
-    for start in range(0, len(names), FILES_A_STEP):
-        yield [each.hash for each in workspace.read_all(Test, agent, set(names[start : start + FILES_A_STEP])).values()]
+    for names in batched(workspace.names(Test, agent), FILES_A_STEP, strict=False):
+        yield [each.hash for each in workspace.read_all(Test, agent, set(names)).values()]

@@ -1,6 +1,5 @@
 """Finding recordings, and the transcript that lies beside one."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -43,9 +42,9 @@ def recordings_in(paths: Iterable[Path]) -> list[Path]:
 
 
 def _under(folder: Path) -> Iterable[Path]:
-    for place, folders, names in os.walk(folder):
+    for place, folders, names in folder.walk():
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files = (Path(place, name) for name in sorted(names) if not name.startswith("."))
+        files = (place / name for name in sorted(names) if not name.startswith("."))
         yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
 
 
@@ -56,4 +55,4 @@ def transcripts_beside(recording: Path) -> list[Path]:
         stems.append(Path(recording.stem).stem)
     endings = [each for ending in TRANSCRIPT_ENDINGS for each in (ending, ending.upper())]
     named = (recording.parent / (stem + ending) for stem in stems for ending in endings)
-    return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (a name may be too long)
+    return [path for path in named if path.is_file()]

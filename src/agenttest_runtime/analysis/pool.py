@@ -17,7 +17,7 @@ Done = Callable[[int, Analysed], Coroutine[Any, Any, None]]
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 async def analyze_files(jobs: Sequence[FileJob], done: Done) -> None:

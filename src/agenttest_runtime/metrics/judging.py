@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from functools import lru_cache
+from itertools import batched
 from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -73,8 +74,7 @@ async def judge_metrics(subject: Subject, selection: Selection, scope: Scope, us
     requests = [_listen(listener, subject, heard)] if listener and heard else []
     # A custom metric is shown the transcript and nothing else.
     for group, background in ((rest, True), (list(custom.items()), False)):
-        for start in range(0, len(group), MOST_IN_A_REQUEST):
-            some = dict(group[start : start + MOST_IN_A_REQUEST])
+        for some in map(dict, batched(group, MOST_IN_A_REQUEST, strict=False)):
             requests.append(_ask(judge, subject.call, some, _background(subject, some) if background else ""))
     for answers in await asyncio.gather(*requests):
         for name, answer in answers.items():

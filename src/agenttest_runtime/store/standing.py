@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import batched
 from typing import Any
 
 from sqlalchemy import Connection, and_, select
@@ -23,10 +24,9 @@ def refresh(database: Database, connection: Connection, run_id: str, tests: set[
     """A test that the run has not settled yet keeps its earlier result. One that it could not try keeps a failure."""
     c = CALLS.c
     attempts: dict[tuple[Any, ...], list[str]] = defaultdict(list)
-    names = sorted(tests)
-    for start in range(0, len(names), 500):
+    for names in batched(sorted(tests), 500, strict=False):
         query = select(c.status, *(c[name] for name in _COPIED))
-        query = query.where(c.run_id == run_id, c.test.in_(names[start : start + 500]), c.reason != runs.CUT_SHORT)
+        query = query.where(c.run_id == run_id, c.test.in_(names), c.reason != runs.CUT_SHORT)
         for status, *case in connection.execute(query):
             attempts[tuple(case)].append(status)
     rows = [
