@@ -13,6 +13,7 @@ import httpx2
 from agenttest_runtime import errors
 from agenttest_runtime.analysis.files import transcripts_beside
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, shorten
+from agenttest_runtime.folders import files_under
 from agenttest_sdk.operation import Operation
 
 FILE_ARGUMENTS = ("path", "paths")
@@ -52,9 +53,9 @@ class Remote:
         if not path.exists():
             raise NotFoundError(f"There is no file {given} on this machine. Check the path.")
         beside = [file for file in path.parent.glob(f"{glob.escape(path.stem)}.*") if file.stem == path.stem]
-        for file in sorted(path.rglob("*") if path.is_dir() else {path, *beside, *transcripts_beside(path)}):
+        for file in sorted(files_under(path) if path.is_dir() else {path, *beside, *transcripts_beside(path)}):
             relative = file.relative_to(path.parent)
-            if file.is_file() and not any(part.startswith(".") for part in relative.parts[1:]):
+            if file.is_file():
                 require_uploadable(file.name, file.stat().st_size)
                 await self._request("PUT", f"uploads/{batch}/{quote(relative.as_posix())}", content=_chunks(file))
         return f".agenttest/uploads/{batch}/{path.name}"

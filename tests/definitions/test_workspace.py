@@ -1,3 +1,5 @@
+import os
+
 import jsonschema
 import pytest
 
@@ -119,6 +121,13 @@ def test_knowledge_in_a_folder_that_cannot_be_read_is_not_left_out(folder, sdk, 
     folder.agent(prompt="x", knowledge=["kb"])
     folder.write("agents/clinic/kb/hours.md", "Nine to five.")
     closed = folder.write("agents/clinic/kb/prices/cleaning.md", "$120").parent
-    monkeypatch.setattr("os.access", lambda path, mode: path != closed)  # no mode keeps root out
+    scandir = os.scandir
+
+    def refusing(path):  # no mode keeps root out
+        if str(path) == str(closed):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
     with pytest.raises(DefinitionError, match="kb/prices cannot be read"):
         sdk.publish_agent("clinic")

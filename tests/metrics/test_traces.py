@@ -324,3 +324,11 @@ def test_a_session_is_matched_by_time_only_when_nothing_else_could_be_meant():
         with inbox.watching({"b"}) as second:
             inbox.deliver([span("agent_session", "1", trace="y")], 1)
             assert not inbox.claim_by_time(second, *window) and not inbox.claim_by_time(first, *window)
+
+
+def test_exported_credentials_are_not_kept():
+    sent = export("c1", "POST")
+    names = "http.request.header.authorization", "http.request.header.x_api_key", "gen_ai.usage.input_tokens"
+    (only,) = sent["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    only["attributes"] = [{"key": name, "value": {"stringValue": "7"}} for name in names]
+    assert otlp.from_bytes(json.dumps(sent).encode())[0].attributes == {"gen_ai.usage.input_tokens": "7"}

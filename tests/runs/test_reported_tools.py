@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agenttest_runtime.errors import NotFoundError
+from agenttest_runtime.errors import DefinitionError, NotFoundError
 from tests.support.agents import SAYS_OK, deploy, only_call
 
 NEVER = {"type": "never_calls_tool", "tool": "refund"}
@@ -64,3 +64,10 @@ def test_a_misspelt_agent_is_not_an_empty_list(folder, sdk, listing):
     assert not getattr(getattr(sdk, listing)("clinic"), listing.removeprefix("list_"))
     with pytest.raises(NotFoundError, match="clinic"):
         getattr(sdk, listing)("clinc")
+
+
+def test_a_misspelt_metric_is_not_an_empty_list(folder, sdk):
+    folder.agent()
+    assert not sdk.list_calls(metric="max_latency").calls
+    with pytest.raises(DefinitionError, match="max_latency"):
+        sdk.list_calls(metric="max_latncy")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from agenttest_runtime.errors import AgentTestError
+from agenttest_runtime.folders import files_under
 
 AUDIO_SUFFIXES = frozenset(
     {
@@ -42,10 +43,7 @@ def recordings_in(paths: Iterable[Path]) -> list[Path]:
 
 
 def _under(folder: Path) -> Iterable[Path]:
-    for place, folders, names in folder.walk():
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files = (place / name for name in sorted(names) if not name.startswith("."))
-        yield from (file for file in files if file.suffix.lower() in AUDIO_SUFFIXES)
+    return (file for file in files_under(folder) if file.suffix.lower() in AUDIO_SUFFIXES)
 
 
 def transcripts_beside(recording: Path) -> list[Path]:

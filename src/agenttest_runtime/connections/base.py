@@ -14,6 +14,7 @@ from agenttest_runtime.conversation.call import KeyPress, Turn
 from agenttest_runtime.conversation.events import CallersTurn, Ended, Event, KeysWanted
 from agenttest_runtime.definitions.base import Model
 from agenttest_runtime.definitions.caller import Step
+from agenttest_runtime.record import now
 from agenttest_runtime.registry import Registry
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Connection(ABC):
         self.time_limit = attempt.case.test.caller.max_duration
         self.ended = False
         self.awaiting_agent = True
-        self.zero = time.monotonic()
+        self.zero, self.call.started_at = time.monotonic(), now()
         self._events: asyncio.Queue[Event] = asyncio.Queue()
         self._tasks: set[asyncio.Task[None]] = set()
 

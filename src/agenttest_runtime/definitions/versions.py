@@ -1,6 +1,5 @@
 """An agent's draft and its published versions, which are files in agents/<agent>/versions/."""
 
-import os
 from pathlib import Path
 
 from agenttest_runtime.definitions.bundle import Bundle
@@ -9,6 +8,7 @@ from agenttest_runtime.definitions.reading import MAX_BYTES, load
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.definitions.writing import to_yaml, write_atomically
 from agenttest_runtime.errors import DefinitionError, NotFoundError
+from agenttest_runtime.folders import files_under
 from agenttest_runtime.text.files import content_of
 
 DRAFT = "draft"
@@ -73,10 +73,7 @@ def _texts(workspace: Workspace, agent: str, places: list[str]) -> dict[str, str
     texts, size = {}, 0
     for place in places:
         path = workspace.readable(place, workspace.agent_folder(agent))
-        found = [path, *sorted(path.rglob("*"))]
-        for folder in filter(Path.is_dir, found):
-            if not os.access(folder, os.R_OK | os.X_OK):  # pathlib would pass over its files in silence
-                raise DefinitionError(f"{workspace.relative(folder)} cannot be read. Change its permissions.")
+        found = sorted(files_under(path, hidden=True)) if path.is_dir() else [path]
         files = [file for file in found if file.suffix.lower() in _TEXT_SUFFIXES and file.is_file()]
         if not files:
             raise DefinitionError(f"{agent} lists '{place}', which holds no {', '.join(sorted(_TEXT_SUFFIXES))} file.")

@@ -5,7 +5,7 @@ import socket
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from pydantic import BaseModel
@@ -103,8 +103,7 @@ def _sort_out(connection: Connection, batch: Sequence[Finished]) -> tuple[list[s
 
 def in_chunks(items: Iterable[Any], size: int = 500) -> Iterable[list[Any]]:
     """Databases limit the parameters of one statement."""
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
+    return map(list, batched(items, size, strict=False))
 
 
 def _json(database: Database, record: BaseModel) -> str:

@@ -6,6 +6,7 @@ import io
 import math
 import re
 import zlib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from agenttest_runtime.text.files import content_of, decoded, json_documents
 MAX_BYTES = 200_000_000
 _ADVICE = "Give an OTLP trace export, in protobuf or JSON."
 _HEX = re.compile(r"(?:[0-9a-fA-F]{16}){1,2}")
+_CREDENTIAL = re.compile(
+    r"(?i)(?:^|[._-])(?:authorization|cookie|api[_-]?key|(?:access|auth)[_-]token|secret|password)$"
+)
 _STARTS_AS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*["}]|\xff\xfe|\xfe\xff')
 
 
@@ -71,7 +75,7 @@ def _json_span(span: dict[str, Any], shared: dict[str, Any]) -> Span:
         parent_id=_json_id(parent) if parent and parent.strip("0") else None,
         start_ns=int(_field(span, "startTimeUnixNano")),
         end_ns=int(_field(span, "endTimeUnixNano")),
-        attributes=shared | _json_pairs(span.get("attributes")),
+        attributes=_without_credentials(shared | _json_pairs(span.get("attributes"))),
         error=status.get("message") or "error" if status.get("code") in (2, "STATUS_CODE_ERROR") else None,
     )
 
@@ -108,6 +112,16 @@ def _of_resource(attributes: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in attributes.items() if not k.startswith(("telemetry.", "process.", "host.", "os."))}
 
 
+def _without_credentials(attributes: dict[str, Any]) -> dict[str, Any]:
+    """HTTP instrumentation can export a request's headers."""
+    return {name: value for name, value in attributes.items() if not _is_credential(name)}
+
+
+@lru_cache(4096)
+def _is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
 def _from_protobuf(body: bytes, source: str) -> list[Span]:
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.trace.v1.trace_pb2 import TracesData  # the same on the wire as an export request
@@ -126,7 +140,7 @@ def _from_protobuf(body: bytes, source: str) -> list[Span]:
             parent_id=span.parent_span_id.hex() if any(span.parent_span_id) else None,
             start_ns=span.start_time_unix_nano,
             end_ns=span.end_time_unix_nano,
-            attributes=shared | _pairs(span.attributes),
+            attributes=_without_credentials(shared | _pairs(span.attributes)),
             error=span.status.message or "error" if span.status.code == 2 else None,
         )
         for resource in export.resource_spans

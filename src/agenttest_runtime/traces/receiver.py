@@ -14,7 +14,6 @@ from starlette.routing import Route
 from agenttest_runtime.conversation.call import Call
 from agenttest_runtime.errors import AgentTestError
 from agenttest_runtime.listening import Service
-from agenttest_runtime.record import now
 from agenttest_runtime.runs.job import Attempt
 from agenttest_runtime.traces.calls import attach, tools_with_arguments
 from agenttest_runtime.traces.conventions import Tree
@@ -57,7 +56,6 @@ RECEIVER = Service("traces", "trace receiver", IDENTITY, Inbox, lambda inbox, _:
 async def receiving(attempt: Attempt) -> AsyncIterator[None]:
     inbox, url = await RECEIVER.up(attempt.scope)
     call, trace_id = attempt.call, os.urandom(16).hex()
-    call.started_at = now()  # spans are placed among the turns from here, and the receiver takes a while to start
     call.metadata["trace_id"] = trace_id
     attempt.more_values |= {"traceparent": f"00-{trace_id}-{trace_id[:16]}-01", "traces_url": f"{url}/v1/traces"}
     began = time.time_ns()  # an agent's session may start while its phone still rings

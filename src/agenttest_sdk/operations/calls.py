@@ -1,11 +1,13 @@
 """Reading stored calls, and grading the criteria that no judge did."""
 
+import asyncio
 from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, GetPydanticSchema
 
+from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError, shorten
 from agenttest_runtime.grading.results import Grade, Status
 from agenttest_runtime.loading import without_collecting
@@ -80,6 +82,8 @@ class CallOperations(Operations):
         found = await self.runtime.stored(_infos, most + 1, cursor, failed_metric=metric, **filters)
         if agent and not found and not await self.runtime.stored(calls.find, 1, agent=agent):
             self.runtime.workspace.agent_folder(agent)  # refuses a name that is misspelt
+        if metric and not found:
+            await asyncio.to_thread(_require_metric, self.workspace, metric)
         page, more = one_page(found[:most], limit)
         return CallList(calls=page, next_cursor=page[-1].call_id if more or len(found) > most else None)
 
@@ -117,6 +121,15 @@ def _infos(database: Database, limit: int, before: str | None, **filters: Any) -
 def _shown(stored: Finished, full: bool = False, start: int = 0) -> CallView:
     view, room = view_of(stored), surface().reply_bytes
     return fitted(view, room, start) if room and not full else view
+
+
+def _require_metric(workspace: Workspace, name: str) -> None:
+    """No call fails a misspelt metric, which would read as good news."""
+    from agenttest_runtime.definitions.kinds.metric import CustomMetric
+    from agenttest_runtime.metrics.base import METRICS
+
+    if not any(name in workspace.names(CustomMetric, agent) for agent in workspace.agents()):
+        METRICS.get(name)
 
 
 def _graded(stored: Finished, given: list[SubmittedGrade], grader: str) -> Grade:

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from agenttest_runtime.definitions.kinds.agent import Agent, Platform
 from agenttest_runtime.errors import AgentTestError, DefinitionError
+from agenttest_runtime.folders import files_under
 from agenttest_runtime.record import Record
 from agenttest_sdk.operation import REACHES_OUT, Effects, Operations, operation
 from agenttest_sdk.operations.definitions import save
@@ -168,9 +169,7 @@ class ImportOperations(Operations):
         """The files that were named, and those in the folders that were."""
         found: list[Path] = []
         for path in map(self._path, paths):
-            inside = (each for each in sorted(path.rglob("*")) if each.is_file())
-            shown = (each for each in inside if not any(p.startswith(".") for p in each.relative_to(path).parts))
-            found += map(self._path, shown) if path.is_dir() else [path]
+            found += map(self._path, filter(Path.is_file, sorted(files_under(path)))) if path.is_dir() else [path]
         if not found:
             raise DefinitionError("There are no files to import. Name at least one.")
         return list(dict.fromkeys(found))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agenttest_runtime.authoring.sources.document import MAX_FILE_BYTES, TEXT_SUFFIXES, Document, require_few
 from agenttest_runtime.errors import DefinitionError, NotFoundError, shorten
+from agenttest_runtime.folders import files_under
 
 SUFFIXES = (".pdf", *TEXT_SUFFIXES)
 
@@ -16,8 +17,7 @@ def find_files(paths: list[Path], permitted: Callable[[Path], Path]) -> list[Pat
     files: dict[Path, None] = {}
     for path in paths:
         if path.is_dir():
-            inside = [file for file in sorted(path.rglob("*")) if file.suffix.lower() in SUFFIXES and file.is_file()]
-            found = [file for file in inside if not any(part.startswith(".") for part in file.relative_to(path).parts)]
+            found = [file for file in sorted(files_under(path)) if file.suffix.lower() in SUFFIXES and file.is_file()]
             if not found:
                 raise NotFoundError(f"{path} holds no PDF, text or Markdown file. Name another folder.")
         elif not path.is_file():
