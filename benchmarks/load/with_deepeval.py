@@ -1,6 +1,7 @@
 """DeepEval's WebSocket voice connector as the caller, in DeepEval's own environment.
 
-It has no Twilio dialect, so the two methods that frame audio are replaced, with a codec written in C.
+It has no Twilio dialect, so the two methods that frame audio are replaced, with a codec written in C: install
+audioop-lts beside it.
 """
 
 import asyncio

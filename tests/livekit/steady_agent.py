@@ -20,6 +20,8 @@ import numpy as np
 from agenttest_runtime.audio.samples import from_mulaw, to_mulaw, to_pcm
 
 LOUD = 250
+QUIET = b"\xff"
+IS_LOUD = bytes(abs(int(sample)) > LOUD for sample in from_mulaw(bytes(range(256))))
 
 
 def loud_in(samples):
@@ -35,29 +37,29 @@ def reply_of(file, rate):
 
 
 class Responder:
-    def __init__(self, rate, delay_ms, reply, **about):
-        self._rate, self._delay, self._reply, self._about = rate, delay_ms * rate // 1000, reply, about
+    """It works on mu-law bytes, since NumPy's overhead on each packet would take a tenth of a core at 30 calls."""
+
+    def __init__(self, delay_ms, reply, **about):
+        self._delay, self._reply, self._about = 8 * delay_ms, reply, about
         self._position = 0
         self._sound = None
         self._reply_at = -len(reply)
 
     def exchange(self, heard):
         start, self._position = self._position, self._position + len(heard)
-        if len(loud := loud_in(heard)):
-            self._sound = (self._sound[0] if self._sound else start + int(loud[0]), start + int(loud[-1]) + 1)
+        if (first := (loud := heard.translate(IS_LOUD)).find(1)) >= 0:
+            self._sound = (self._sound[0] if self._sound else start + first, start + loud.rfind(1) + 1)
         if self._sound and self._sound[1] + self._delay < self._position:
-            heard_ms = [1000 * edge // self._rate for edge in self._sound]
-            print(json.dumps({**self._about, "heard_ms": heard_ms}), flush=True)
+            print(json.dumps({**self._about, "heard_ms": [edge // 8 for edge in self._sound]}), flush=True)
             self._reply_at, self._sound = self._sound[1] + self._delay, None
-        said, offset = np.zeros(len(heard), np.int16), self._reply_at - start
+        offset = self._reply_at - start
         part = self._reply[max(-offset, 0) : len(heard) - offset]
-        said[max(offset, 0) :][: len(part)] = part
-        return said
+        return (QUIET * offset + part).ljust(len(heard), QUIET)
 
 
 class Rtp(asyncio.DatagramProtocol):
     def __init__(self, port, delay_ms, reply):
-        self._new = lambda: Responder(8000, delay_ms, reply, port=port)
+        self._new = lambda: Responder(delay_ms, reply, port=port)
         self._calls = {}
 
     def connection_made(self, transport):
@@ -67,13 +69,13 @@ class Rtp(asyncio.DatagramProtocol):
         if len(packet) <= 12 or packet[1] & 0x7F != 0:  # only G.711 mu-law
             return
         call = self._calls.get(key := (sender, packet[8:12])) or self._calls.setdefault(key, [self._new(), 0, 0])
-        said = to_mulaw(call[0].exchange(from_mulaw(packet[12:])))
+        said = call[0].exchange(packet[12:])
         self._transport.sendto(struct.pack("!BBHII", 0x80, 0, call[1] % 65536, call[2], 1) + said, sender)
         call[1:] = call[1] + 1, call[2] + len(said)
 
 
 async def serve_rtp(settings, file):
-    reply = reply_of(file, 8000)
+    reply = to_mulaw(reply_of(file, 8000))
     for setting in settings:
         port, delay_ms = map(int, setting.split("="))
         await asyncio.get_running_loop().create_datagram_endpoint(

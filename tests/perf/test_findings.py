@@ -1,6 +1,8 @@
+import itertools
+
 import pytest
 
-from tests.perf.virtual import World, named
+from tests.perf.virtual import DROPPED, SILENCE, World, named
 
 WEAK = {"delay_ms": lambda up: 1500 if up > 20 else 500, "drops": lambda up: up > 50}
 EXPECTED = {
@@ -63,3 +65,14 @@ def test_when_we_are_the_bottleneck_no_latency_is_blamed_on_the_agent(delay, lat
     assert (result.lateness.bottleneck, result.status) == (True, "incomplete")
     assert named(result.findings)["breaking_point"] == ("21-50", "line")
     assert "agent" not in [each.blame for each in [*result.findings, *result.pass_marks]]
+
+
+@pytest.mark.parametrize(
+    ("ending", "late", "status"), [(SILENCE, 900, "incomplete"), (SILENCE, 0, "failed"), (DROPPED, 900, "failed")]
+)
+def test_replies_that_never_came_are_not_the_agents_fault_while_we_run_late(ending, late, status):
+    turns = itertools.cycle([None, None, None, None, ending])
+    world = World(drops=lambda up: up > 20 and next(turns), late_ms=lambda up: late * (up > 20))
+    result = world.run(target=40, hold_seconds=30, stepped=True)
+    blamed = "agent" in [each.blame for each in [*result.findings, *result.pass_marks]]
+    assert (result.groups[-1].success_rate < 80, result.status, blamed) == (True, status, status == "failed")

@@ -10,6 +10,7 @@ from agenttest_runtime.perf.tally import cut_off
 
 NORMAL = Ending(outcome="ended_normally")
 DROPPED = Ending(outcome="ended_abnormally", reason="dropped")
+SILENCE = Ending(outcome="ended_abnormally", reason="silence_timeout")
 UNREACHABLE = Ending(outcome="not_connected", reason="not_connected", detail="Nothing listens there.")
 BUSY = Ending(outcome="not_connected", reason="busy", capacity=True)
 OUR_CPU = Ending(outcome="dispatch_failed", reason="our_capacity", capacity=True, ours=True)
@@ -36,8 +37,8 @@ class World:
         self._up[call] = True
         self._events.append(Answered(at=self.now, call=call, connect_ms=200))
         for _ in range(self._turns):
-            if self._drops(len(self._up)):
-                return DROPPED
+            if ending := self._drops(len(self._up)):
+                return ending if isinstance(ending, Ending) else DROPPED
             yield 2 + call % 7 / 10
             asked, wait, late = self.now, self._delay_ms(len(self._up)), self._late_ms(len(self._up))
             yield (wait + late) / 1000 + 1

@@ -40,13 +40,16 @@ _ON_PURPOSE = (_Why.CLIENT_INITIATED, _Why.ROOM_DELETED, _Why.PARTICIPANT_REMOVE
 _JOIN_SECONDS = 30
 _CLOSE_SECONDS = 5
 _GAUGE_SECONDS = 2
-_BITRATE = 64_000  # from here up, Opus leaves out its speech coder, which takes most of its CPU
+# At 64,000, Opus still turns to its speech coder at times. That doubles its CPU, and tips a busy machine over.
+_BITRATE = 80_000
 
 
 class LiveKitLine(Line):
     send_ms = 200
     hear_ms = 100
     """Longer frames cost less CPU, and make the caller slower to react. They do not change what is measured."""
+    _one_connection = False
+    """For both directions, which is cheaper to set up and keep. With a server that is too old, the library uses two."""
 
     def __init__(self, scope: Scope, path: Path) -> None:
         obey_rust_log()
@@ -69,7 +72,7 @@ class LiveKitLine(Line):
         self._tasks: list[asyncio.Task[None]] = []
 
     def economise(self) -> None:
-        self.send_ms, self.hear_ms = 500, 200
+        self.send_ms, self.hear_ms, self._one_connection = 500, 200, True
 
     @abstractmethod
     def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:
@@ -105,7 +108,7 @@ class LiveKitLine(Line):
         return name
 
     async def _enter(self, room: rtc.Room, token: str) -> None:
-        await room.connect(livekit_url(), token)
+        await room.connect(livekit_url(), token, rtc.RoomOptions(single_peer_connection=self._one_connection))
         self._source = rtc.AudioSource(self.rate, 1, queue_size_ms=4 * self.send_ms)
         track = rtc.LocalAudioTrack.create_audio_track("caller", self._source)
         # With DTX the far end's buffer would drain in each pause, and the path's delay would keep changing.

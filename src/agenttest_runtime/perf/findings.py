@@ -10,6 +10,7 @@ LEAST_SUCCESS = 80
 SLOWDOWN = 2
 MOST_DROPS = 15
 NOISE_MS = 20  # a frame of audio: growth of less than this is not told from the clock's own grain
+_OURS = "We were running late ourselves, so this is not held against the agent."
 _STEP = "Run it with stepped to measure each group at its own load."
 
 
@@ -53,15 +54,19 @@ class _Rules:
         if not self._slow(group, group.latency_ms.p95):
             return text, None
         if self._result.lateness.bottleneck or not self._slow(group, group.least_p95_ms):
-            return f"{text} We were running late ourselves, so this is not held against the agent.", "line"
+            return f"{text} {_OURS}", "line"
         return text, "agent"
 
     def breaking_point(self) -> Finding | None:
         for group in self._groups:
             if group.completed >= LEAST_CALLS and (success := group.success_rate or 0) < LEAST_SUCCESS:
                 errors = ", ".join(f"{words(reason)}: {count:,}" for reason, count in group.errors.items())
-                text = f"It breaks at {_at(group)}, where {number(success, '%')} of calls succeed ({errors})."
-                return Finding(kind="breaking_point", text=text, group=group.label, value=success, blame="agent")
+                where = f"at {_at(group)}, where {number(success, '%')} of calls succeed ({errors})."
+                answered = group.completed - group.errors.get("silence_timeout", 0)
+                ours = self._result.lateness.bottleneck and success * group.completed >= LEAST_SUCCESS * answered
+                text = f"The test reached its limit {where} {_OURS}" if ours else f"It breaks {where}"
+                cause: Blame = "line" if ours else "agent"
+                return Finding(kind="breaking_point", text=text, group=group.label, value=success, blame=cause)
             if self._slow(group, group.latency_ms.p95):
                 text, blame = self._slowdown(group)
                 text = f"{'It breaks' if blame == 'agent' else 'The test reached its limit'} at {_at(group)}. {text}"

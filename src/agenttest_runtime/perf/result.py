@@ -53,6 +53,7 @@ class Hold(Record):
     calls_without_response: int = 0
     succeeded: int = 0
     failed: int = Field(default=0, description="Calls that did not connect or ended abnormally, unless through us.")
+    timed_out: int = Field(default=0, description="Of those that failed, the calls that waited in vain for a reply.")
     failed_on_our_side: int = 0
     stalled: float | None = Field(default=None, description="The share of call time from a last reply to a failure.")
 

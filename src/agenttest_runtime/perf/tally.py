@@ -185,6 +185,7 @@ class Tally:
         if ending.reason or ending.outcome == "ended_normally":
             hold[ending.outcome] += 1
             hold["capacity"] += ending.capacity
+            hold["timed_out"] += ending.reason == "silence_timeout"
             hold["ours" if ending.ours else "theirs"] += bool(ending.reason)
         if ending.reason and not ending.ours:
             self._stalled += max(0, min(event.at, self.hold_until) - max(call.heard_at, self.hold_from))
@@ -211,6 +212,7 @@ class Tally:
                 calls_without_response=hold["silent"],
                 succeeded=hold["ended_normally"],
                 failed=hold["theirs"],
+                timed_out=hold["timed_out"],
                 failed_on_our_side=hold["ours"],
                 stalled=rate(self._stalled, self._call_seconds),
             ),

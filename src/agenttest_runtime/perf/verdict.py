@@ -34,16 +34,21 @@ def _mark(name: str, passed: bool, reason: str, blame: Blame) -> PassMark:
     return PassMark(name=name, passed=passed, reason=reason, blame=None if passed else blame)
 
 
+def _agents_failures(result: PerfResult) -> int:
+    """While we run late, a reply may be missing because our line lost it, or the question."""
+    return result.hold.failed - result.lateness.bottleneck * result.hold.timed_out
+
+
 def _load(result: PerfResult, settings: Settings) -> PassMark:
     if result.load_achieved is None:
         return _mark("load", False, "The test did not reach its hold.", "test")
     reason = f"Load achieved was {number(result.load_achieved, '%')}, and {settings.min_load:g}% is needed."
-    theirs = result.hold.failed > result.hold.failed_on_our_side
+    theirs = 2 * _agents_failures(result) > result.hold.failed + result.hold.failed_on_our_side
     return _mark("load", result.load_achieved >= settings.min_load, reason, "agent" if theirs else "line")
 
 
 def _success(result: PerfResult, settings: Settings) -> PassMark:
-    hold = result.hold
+    hold, failures = result.hold, _agents_failures(result)
     if not (ended := hold.succeeded + hold.failed + hold.failed_on_our_side):
         return _mark("success", result.load_achieved is not None, "No call of the hold reached its end.", "test")
     success = 100 * hold.succeeded / ended
@@ -55,8 +60,8 @@ def _success(result: PerfResult, settings: Settings) -> PassMark:
     # An agent that hangs fails few calls, as each keeps its place for as long as a hundred good ones would.
     if success >= settings.min_success and (hold.stalled or 0) > max(MOST_STALLED, 2 * (100 - settings.min_success)):
         reason += f" But {number(hold.stalled, '%')} of the call time went on waiting for replies that never came."
-        return _mark("success", False, reason, "agent")
-    theirs = 100 * hold.succeeded < settings.min_success * (hold.succeeded + hold.failed)
+        return _mark("success", False, reason, "agent" if failures else "line")
+    theirs = 100 * hold.succeeded < settings.min_success * (hold.succeeded + failures)
     return _mark("success", success >= settings.min_success, reason, "agent" if theirs else "line")
 
 
