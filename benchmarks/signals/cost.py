@@ -1,6 +1,7 @@
 """CPU beside the usual stack, and growth with length: python -m benchmarks.signals.cost [--long]
 
-The usual stack needs librosa. Each figure is the CPU time of one thread, after a warm-up.
+The usual stack needs librosa, and so a NumPy that Numba supports.
+Each figure is the CPU time of one thread, after a warm-up.
 """
 
 import json

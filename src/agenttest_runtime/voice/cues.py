@@ -1,6 +1,7 @@
 """What the agent's words say about the call itself: wait, or there is nobody here. The cues are English."""
 
 import re
+from functools import lru_cache
 from itertools import dropwhile, takewhile
 
 from agenttest_runtime.conversation.call import Call, EndReason
@@ -69,18 +70,19 @@ _NO_NUMBER = re.compile(
 )
 
 
+@lru_cache(256)  # several metrics ask about the same turns
 def asks_to_wait(text: str) -> bool:
     """Whether the words end on a promise of more, such as "One moment while I check"."""
     sentences = re.split(r"(?<=[.!?…]) ", folded(text))
     if len(sentences) > 1 and _PADDING.fullmatch(sentences[-1]):
         sentences.pop()
     last = sentences[-1]
-    for cue in () if says_goodbye(last) else _WAIT.finditer(last):
+    for cue in _WAIT.finditer(last):
         rest = last[cue.end() :]
         if last.endswith("?") and not _ASKS_ONLY_THAT.search(last[: cue.start()]):
             continue
         if len(rest.split()) <= (_MOST_WORDS_AFTER if "," in rest else _MOST_IN_ONE_CLAUSE):
-            return not _ASKS_MORE.search(rest)
+            return not _ASKS_MORE.search(rest) and not says_goodbye(last)
     return False
 
 

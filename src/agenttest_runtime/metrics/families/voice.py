@@ -18,15 +18,17 @@ SILENT = "The agent never speaks."
 PHONEMES_A_SYLLABLE = 2.6
 LISTENERS = {"Good": at_least(3.5), "Fair": at_least(2.5), "Poor": OTHERWISE}
 _NO_SPEECH = Unscored("The agent was not heard to speak.")
+_DIGIT = re.compile(r"\d")
 _NO_VOICE = Unscored("Too little of the agent's speech is voiced.")
 
 
 def _words_said(text: str) -> int:
     """A number is written as one word and said as several: about one for each digit, and one for its currency."""
-    count = 0
-    for word in text.split():
+    words = text.split()
+    count = len(words)
+    for word in filter(_DIGIT.search, words) if _DIGIT.search(text) else ():
         groups = (1 if re.fullmatch(r"[01]?\d|\d0", each) else len(each) for each in re.findall(r"\d+", word))
-        count += max(1, sum(groups) + word.startswith(("$", "€", "£")))
+        count += sum(groups) + word.startswith(("$", "€", "£")) - 1
     return count
 
 
