@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from aiohttp import web
+from starlette.responses import Response
 
 from agenttest_cli.demo.sockets import serving_sockets
 from agenttest_runtime.definitions.config import Speech
@@ -195,3 +196,11 @@ def test_a_model_is_read_from_a_folder(tmp_path, monkeypatch):
     assert model_file("maker/model", "weights.onnx", str(tmp_path)) == kept
     with pytest.raises(AgentTestError, match=r"models_folder"):
         model_file("maker/model", "other.onnx", str(tmp_path))
+
+
+def test_a_timeout_of_years_still_reaches_the_hub(tmp_path, monkeypatch, serve):
+    hub = serve(app=Response(status_code=404, headers={"X-Error-Code": "EntryNotFound"}))
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", hub + "/{repo_id}/{filename}")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    with pytest.raises(AgentTestError, match="404"):
+        model_file("maker/model", "absent.onnx", str(tmp_path))

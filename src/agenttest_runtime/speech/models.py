@@ -25,8 +25,10 @@ def model_file(repository: str, name: str, folder: str | None) -> Path:
     if folder and (kept := Path(folder, repository, name)).is_file():
         return kept
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    # Some set HF_HUB_ETAG_TIMEOUT to years, meaning never. httpcore2 2.19 cannot wait longer than 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         if not folder and isinstance(cached := try_to_load_from_cache(repository, name), str):
             return Path(cached)
