@@ -5,6 +5,7 @@ load, and the round trip to the server. The buffer that our own voice waits in c
 jitter, so it is taken to be like ours. benchmarks/line_delay.py measures what is left over.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
@@ -13,6 +14,7 @@ from typing import Any
 from agenttest_runtime.conversation.call import LineDelay
 
 _USUAL_BUFFER_MS = 45
+_STARVED_MS = 200  # our buffer grows beyond this only when the machine cannot keep up, and then other queues do too
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,9 @@ class Path:
     far_buffer_ms: tuple[int, int]
     """The least and the most that the buffer in the other direction holds."""
     codecs: tuple[str, ...] = ()
+
+    def far_ms(self, our_buffer_ms: int) -> int:
+        return min(max(our_buffer_ms, self.far_buffer_ms[0]), self.far_buffer_ms[1])
 
 
 PATHS = {
@@ -36,16 +41,18 @@ class DelayGauge:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._buffers_ms: list[float] = []
+        self._read_at: list[float] = []
         self._network_ms = 0
         self._totals = (0.0, 0)
 
-    def read(self, stats: Iterable[Any]) -> None:
+    def read(self, stats: Iterable[Any], now: float) -> None:
         """Take WebRTC's running totals for the track that we hear."""
         for entry in stats:
             inbound, pair = entry.inbound_rtp.inbound, entry.candidate_pair.candidate_pair
             waited, count = inbound.jitter_buffer_delay, inbound.jitter_buffer_emitted_count
             if count > self._totals[1]:
                 self._buffers_ms.append(1000 * (waited - self._totals[0]) / (count - self._totals[1]))
+                self._read_at.append(now)
                 self._totals = waited, count
             if pair.nominated and pair.responses_received:
                 self._network_ms = round(1000 * pair.total_round_trip_time / pair.responses_received)
@@ -55,10 +62,20 @@ class DelayGauge:
         usual = median(self._buffers_ms or [0])
         return round(max((abs(each - usual) for each in self._buffers_ms), default=0))
 
+    def delay_at(self, time: float) -> tuple[int, int]:
+        """The delay of a sound that was heard at `time`, and by how much that may be off."""
+        path, buffers = self._path, self._buffers_ms or [_USUAL_BUFFER_MS]
+        index = min(bisect_left(self._read_at, time), len(buffers) - 1)
+        ours = round(buffers[index])
+        far = path.far_ms(ours)
+        swing = max(abs(round(each) - ours) for each in buffers[max(0, index - 1) : index + 2])
+        doubt = max(swing, ours - _STARVED_MS, far - path.far_buffer_ms[0])
+        return path.fixed_ms + ours + far + self._network_ms, doubt
+
     def delay(self) -> LineDelay:
         path = self._path
         ours = round(median(self._buffers_ms or [_USUAL_BUFFER_MS]))
-        far = min(max(ours, path.far_buffer_ms[0]), path.far_buffer_ms[1])
+        far = path.far_ms(ours)
         how = "measured" if self._buffers_ms else "assumed, as the call was too short to measure"
         return LineDelay(
             ms=path.fixed_ms + ours + far + self._network_ms,

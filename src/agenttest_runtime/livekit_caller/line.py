@@ -74,6 +74,9 @@ class LiveKitLine(Line):
     def economise(self) -> None:
         self.send_ms, self.hear_ms, self._one_connection = 500, 200, True
 
+    def delay_at(self, time: float) -> tuple[int, int]:
+        return self._gauge.delay_at(time)
+
     @abstractmethod
     def _is_far_end(self, participant: rtc.RemoteParticipant, publication: rtc.RemoteTrackPublication) -> bool:
         """Whether this audio is the voice of whoever we are calling."""
@@ -204,7 +207,7 @@ class LiveKitLine(Line):
         while True:
             await asyncio.sleep(_GAUGE_SECONDS)
             with suppress(Exception):
-                self._gauge.read(await track.get_stats())
+                self._gauge.read(await track.get_stats(), time.monotonic())
             self.delay, self.unsteady_ms = self._gauge.delay(), self._gauge.unsteady_ms()
 
     def _on_track(

@@ -134,7 +134,10 @@ class SpokenCall(LoadCall):
             self._heard_reply |= (heard := bool(phone.ear.since(since)))
             if (wait := phone.wait()) is not None:
                 held_up = self.lag.at(asked) + self.lag.at(since + wait)
-                self.replied(asked, wait, max(held_up, phone.line.unsteady_ms / 1000))
+                # The line's delay grows with the load, so each reply has that of its own moment taken out.
+                heard_at = asked + wait + phone.line.delay.ms / 1000
+                delay_ms, doubt_ms = phone.line.delay_at(heard_at)
+                self.replied(asked, max(0, heard_at - asked - delay_ms / 1000), max(held_up, doubt_ms / 1000))
         return heard
 
     def _silence(self, phone: Phone) -> Ending:

@@ -75,6 +75,10 @@ class Line(ABC):
     dialled_at: float | None = None
     """Set this when the ringing starts, if `open` has slow work to do first. Time to connect counts from it."""
 
+    def delay_at(self, time: float) -> tuple[int, int]:
+        """The delay in ms of a sound that was heard at a time on the monotonic clock, and by how much it may be off."""
+        return self.delay.ms, self.unsteady_ms
+
     def economise(self) -> None:  # noqa: B027
         """Before `open`: spend less CPU and react more slowly, which suits a caller that never cuts in."""
 
