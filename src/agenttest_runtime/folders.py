@@ -1,9 +1,15 @@
-"""The files in a folder that a user named."""
+"""Paths that a user named, and the files under them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from agenttest_runtime.errors import DefinitionError
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Unlike pathlib, it takes `~Downloads` for a name when there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def files_under(folder: Path, *, hidden: bool = False) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from agenttest_runtime.definitions.base import content_hash
 from agenttest_runtime.definitions.reading import explain
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import DefinitionError, nearest
+from agenttest_runtime.folders import expanded
 from agenttest_runtime.runtime import Runtime
 from agenttest_runtime.safety.approvals import ApprovalNeeded, Need, unwaived
 from agenttest_sdk.surface import surface
@@ -44,7 +45,7 @@ class Operations:
 
     def _path(self, given: str | Path) -> Path:
         """A file that the caller named. An assistant or a remote client may name only those that we may read."""
-        return self.workspace.readable(given) if surface().confined else Path(given).expanduser().resolve()
+        return self.workspace.readable(given) if surface().confined else expanded(given).resolve()
 
     async def _require_approval(self, title: str, needs: list[Need], identity: Any, tokens: int = 0) -> None:
         """Return only if an assistant may go ahead. `identity` is JSON that differs whenever the work does."""

@@ -13,7 +13,7 @@ import httpx2
 from agenttest_runtime import errors
 from agenttest_runtime.analysis.files import transcripts_beside
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError, shorten
-from agenttest_runtime.folders import files_under
+from agenttest_runtime.folders import expanded, files_under
 from agenttest_sdk.operation import Operation
 
 FILE_ARGUMENTS = ("path", "paths")
@@ -49,7 +49,7 @@ class Remote:
 
     async def _upload(self, given: str) -> str:
         """Send a folder, or a file with its transcripts and those that share its stem. Gives the path there."""
-        path, batch = Path(given).expanduser().resolve(), os.urandom(12).hex()
+        path, batch = expanded(given).resolve(), os.urandom(12).hex()
         if not path.exists():
             raise NotFoundError(f"There is no file {given} on this machine. Check the path.")
         beside = [file for file in path.parent.glob(f"{glob.escape(path.stem)}.*") if file.stem == path.stem]

@@ -131,3 +131,9 @@ def test_knowledge_in_a_folder_that_cannot_be_read_is_not_left_out(folder, sdk, 
     monkeypatch.setattr(os, "scandir", refusing)
     with pytest.raises(DefinitionError, match="kb/prices cannot be read"):
         sdk.publish_agent("clinic")
+
+
+def test_a_path_that_starts_with_no_users_name_is_not_found(folder, sdk):
+    folder.agent()
+    with pytest.raises(NotFoundError, match="~Downloads/callers"):
+        sdk.import_profile("clinic", "~Downloads/callers.csv")

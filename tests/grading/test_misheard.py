@@ -44,8 +44,8 @@ class Readings(Recogniser):
     def __init__(self, *texts):
         self.left = list(texts)
 
-    def transcribe(self, samples, rate, stretches, *, quick=False):
-        assert stretches == [(100, 900)]
+    def transcribe(self, samples, rate, stretches, *, quick=False, careful=False):
+        assert (stretches, careful) == ([(100, 900)], True)
         return [heard(self.left.pop(0), 0.9)]
 
 

@@ -91,8 +91,8 @@ def test_speech_that_got_no_words_makes_a_reply_doubtful(level, doubtful):
         Word(text="$1,250.", start_ms=0, end_ms=1500, confidence=0.9),
         Word(text="Thanks.", start_ms=3000, end_ms=4000, confidence=0.9),
     ]
-    whisper = SimpleNamespace(_read=lambda window, quick: [words])
-    assert Whisper._transcribe(whisper, sound, 16_000, [(0, 4000)], quick=False)[0].doubtful == doubtful
+    whisper = SimpleNamespace(_read=lambda window, quick, beams: [words])
+    assert Whisper._transcribe(whisper, sound, 16_000, [(0, 4000)], quick=False, beams=1)[0].doubtful == doubtful
 
 
 @pytest.mark.parametrize(("heard", "status"), [("both", "incomplete"), ("but", "failed")])

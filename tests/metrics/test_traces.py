@@ -280,6 +280,11 @@ TRACELOOP = {"traceloop.span.kind": "tool", "traceloop.entity.name": "book", "tr
 CHAT = {"gen_ai.operation.name": "chat"}
 
 
+def asking_for(*names):
+    parts = [{"type": "tool_call", "name": name} for name in names]
+    return CHAT | {"gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": parts}])}
+
+
 @pytest.mark.parametrize(
     ("attributes", "arguments"),
     [
@@ -305,6 +310,8 @@ def test_vercels_and_traceloops_tool_spans(attributes, arguments):
         ([CHAT | {"gen_ai.output.messages": [{"parts": [{"type": "tool_call"}]}]}], "asking for a tool"),
         ([AGENT, {"acme.tool_name": "book"}], "format that is not read"),
         ([{"gen_ai.tool.name": "find"}, {"acme.span.kind": "TOOL"}], "format that is not read"),
+        ([{"gen_ai.tool.name": "find"}, asking_for("find", "refund")], "asked for refund"),
+        ([{"gen_ai.tool.name": "find"}, asking_for("find", "transfer_to_billing")], None),
         ([AGENT], None),
         ([{"ai.operationId": "ai.streamText"}], None),
         ([CHAT | {"gen_ai.response.finish_reasons": ["stop"]}], None),

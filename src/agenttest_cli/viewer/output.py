@@ -12,6 +12,7 @@ from agenttest_cli.showing import show_call, show_run
 from agenttest_cli.terminal import echo, say, styled
 from agenttest_runtime.definitions.writing import write_atomically
 from agenttest_runtime.errors import AgentTestError, DefinitionError, NotFoundError
+from agenttest_runtime.folders import expanded
 from agenttest_runtime.reports.assessment import Assessment
 from agenttest_runtime.reports.changes import KINDS, VERDICTS, Comparison
 from agenttest_runtime.reports.plain import case_name, counted, number
@@ -55,7 +56,7 @@ class Output:
         if self._baseline:
             from agenttest_runtime.reports.sides import named
 
-            name = Path(self._baseline).expanduser() if self._from_file else self._baseline
+            name = expanded(self._baseline) if self._from_file else self._baseline
             if (side := await client.runtime.stored(named, client.workspace, name, agent)).agent != agent:
                 raise DefinitionError(f"The baseline holds results of {side.agent}. Give one of {agent}.")
 

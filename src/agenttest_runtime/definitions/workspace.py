@@ -15,6 +15,7 @@ from agenttest_runtime.definitions.config import FILE_NAME, STARTER, Config, rea
 from agenttest_runtime.definitions.reading import MAX_BYTES, load
 from agenttest_runtime.definitions.writing import rewritten, to_yaml, write_atomically
 from agenttest_runtime.errors import DefinitionError, NotAllowedError, NotFoundError, nearest, shorten
+from agenttest_runtime.folders import expanded
 from agenttest_runtime.text.files import content_of
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Workspace:
     def find(cls, given: str | os.PathLike[str] | None = None) -> Workspace:
         """The given folder, AGENTTEST_WORKSPACE, or the nearest one upward. It need not exist until it is used."""
         if given := given or os.environ.get("AGENTTEST_WORKSPACE"):
-            return cls(Path(given).expanduser())
+            return cls(expanded(given))
         here = Path.cwd()
         return cls(next((folder for folder in (here, *here.parents) if (folder / FILE_NAME).is_file()), here))
 
@@ -101,8 +102,8 @@ class Workspace:
 
     def readable(self, path: str | os.PathLike[str], base: Path | None = None) -> Path:
         """Resolve a path that a definition or an assistant gave. It must be in the workspace or in [allow] paths."""
-        resolved = ((base or self.root) / Path(path).expanduser()).resolve()
-        roots = [self.root, *((self.root / Path(each).expanduser()).resolve() for each in self.config.allow.paths)]
+        resolved = ((base or self.root) / expanded(path)).resolve()
+        roots = [self.root, *((self.root / expanded(each)).resolve() for each in self.config.allow.paths)]
         if not any(resolved.is_relative_to(root) for root in roots):
             raise NotAllowedError(f"{path} is outside the workspace. Add its folder to [allow] paths in {FILE_NAME}.")
         return resolved

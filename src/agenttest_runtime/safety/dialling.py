@@ -37,7 +37,7 @@ def read_target(text: str) -> Target:
         return Target(number)
     _refuse_emergency(Target(number))
     raise DefinitionError(
-        f"'{shorten(text, 60)}' is not a number or a SIP URI. Write it like +15555550100 or sip:agent@sip.example:5060."
+        f"'{shorten(text, 60)}' is not a number or a SIP URI. Give + and the country code, or sip:USER@HOST."
     )
 
 

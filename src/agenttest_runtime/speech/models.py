@@ -6,13 +6,14 @@ from pathlib import Path
 from agenttest_runtime.definitions.config import Speech
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import Fault, shorten
+from agenttest_runtime.folders import expanded
 
 
 def speech_settings(workspace: Workspace) -> Speech:
     """`[speech]`, with its folder resolved against the workspace."""
     settings = workspace.config.speech
     folder = settings.models_folder
-    return settings.changed(models_folder=str(workspace.root / Path(folder).expanduser())) if folder else settings
+    return settings.changed(models_folder=str(workspace.root / expanded(folder))) if folder else settings
 
 
 def own_folder(folder: str | None) -> Path:

@@ -78,7 +78,13 @@ class PluginRecogniser(Recogniser):
         self._provider, self._options = provider, {"model": model, "language": language}
 
     def transcribe(
-        self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], *, quick: bool = False
+        self,
+        samples: Array,
+        rate: int,
+        stretches: Sequence[tuple[int, int]],
+        *,
+        quick: bool = False,
+        careful: bool = False,
     ) -> list[Heard]:
         async def one(engine: Any, turn: asyncio.Semaphore, start: int, end: int) -> Heard:
             async with turn:

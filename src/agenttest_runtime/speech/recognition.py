@@ -27,12 +27,19 @@ class Heard:
 class Recogniser(ABC):
     @abstractmethod
     def transcribe(
-        self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], *, quick: bool = False
+        self,
+        samples: Array,
+        rate: int,
+        stretches: Sequence[tuple[int, int]],
+        *,
+        quick: bool = False,
+        careful: bool = False,
     ) -> list[Heard]:
         """One `Heard` for each stretch of milliseconds, which may be of any length. It blocks; threads may share it.
 
         Give all of a channel's stretches at once, in order: they are packed together, which is much cheaper.
-        `quick` trades a little accuracy for a much earlier answer on a short stretch.
+        `quick` trades a little accuracy for a much earlier answer on a short stretch. `careful` weighs several
+        readings where the recogniser can, which takes longer.
         """
 
 

@@ -25,6 +25,7 @@ MARGIN_MS = 100
 GAP_MS = 500
 PER_MS = RATE // 1000
 SURE = 0.6
+CAREFUL_BEAMS = 5
 SKIPPED_MS = 800  # less may be the end of a word that is not written, such as the "dollars" of $50
 
 
@@ -57,18 +58,26 @@ class Whisper(Recogniser):
             ) from None
 
     def transcribe(
-        self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], *, quick: bool = False
+        self,
+        samples: Array,
+        rate: int,
+        stretches: Sequence[tuple[int, int]],
+        *,
+        quick: bool = False,
+        careful: bool = False,
     ) -> list[Heard]:
         with nullcontext() if quick else self._unhurried:
-            return self._transcribe(samples, rate, stretches, quick)
+            return self._transcribe(samples, rate, stretches, quick, CAREFUL_BEAMS if careful else 1)
 
-    def _transcribe(self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], quick: bool) -> list[Heard]:
+    def _transcribe(
+        self, samples: Array, rate: int, stretches: Sequence[tuple[int, int]], quick: bool, beams: int
+    ) -> list[Heard]:
         found: list[list[Word]] = [[] for _ in stretches]
         suspect = set()
         for window in _windows(_pieces(samples, rate, stretches)):
-            for piece, words in zip(window, self._read(window, quick), strict=True):
+            for piece, words in zip(window, self._read(window, quick, beams), strict=True):
                 if not _plausible(piece, words) and (quick or len(window) > 1):
-                    [words] = self._read([piece], quick=False)  # among others, a repeated sentence can be skipped
+                    [words] = self._read([piece], False, beams)  # among others, a repeated sentence can be skipped
                 if not _plausible(piece, words) or _skipped_ms(piece, words) > SKIPPED_MS:
                     suspect.add(piece.owner)
                 found[piece.owner] += words
@@ -77,7 +86,7 @@ class Whisper(Recogniser):
             for number, words in enumerate(found)
         ]
 
-    def _read(self, window: list[_Piece], quick: bool) -> list[list[Word]]:
+    def _read(self, window: list[_Piece], quick: bool, beams: int) -> list[list[Word]]:
         gap = np.zeros(GAP_MS * PER_MS, np.float32)
         sound = np.concatenate([part for piece in window for part in (piece.samples, gap)])
         ms = len(sound) // PER_MS
@@ -89,7 +98,7 @@ class Whisper(Recogniser):
         [result] = self._whisper.model.generate(
             encoded,
             [[*self._tokens.sot_sequence, self._tokens.no_timestamps]],
-            beam_size=1,
+            beam_size=beams,
             max_length=min(448, 40 + ms // 50),
             return_no_speech_prob=True,
         )

@@ -10,6 +10,7 @@ from typing import Any
 from agenttest_runtime.conversation.call import Recording
 from agenttest_runtime.definitions.workspace import Workspace
 from agenttest_runtime.errors import AgentTestError, NotFoundError, needs_extra, shorten
+from agenttest_runtime.folders import expanded
 
 _OURS = ".agenttest/recordings/"
 
@@ -67,7 +68,7 @@ def _place(workspace: Workspace, recording: Recording) -> Path | tuple[str, str]
     if where.startswith("s3://"):
         bucket, _, key = f"{where.removeprefix('s3://').rstrip('/')}/{name}".partition("/")
         return bucket, key
-    return workspace.root / Path(where).expanduser() / name
+    return workspace.root / expanded(where) / name
 
 
 @cache

@@ -1,11 +1,13 @@
 """Whether a trace would show every tool call, so that one which it lacks was not made."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from agenttest_runtime.conversation.call import Span
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.templates import as_text
-from agenttest_runtime.traces.conventions import Tree, key, number, stage, tool_name
+from agenttest_runtime.traces.conventions import Tree, key, number, parsed, stage, tool_name
 
 # Spans around a whole turn, made by instrumentation that also makes a span of each tool call.
 _AGENT_SPANS = re.compile(r"agent_session|agent_turn|invoke_agent( .*)?|ai\.(generate|stream)Text.*")
@@ -21,6 +23,7 @@ _TOOL_KIND = re.compile(r"(?i)(execute_)?tool([._]?call)?")
 _FINISH = re.compile(r"(?i)finish_?reasons?$")
 _TO_USE_A_TOOL = re.compile(r"(?i)tool|function")
 _TOOL_PART = re.compile(r'"(type": ?"tool_call|tool_calls": ?\[\s*\{)')
+_NEVER_RUN = re.compile(r"transfer_to_.+|final_result.*")  # how frameworks have a model hand off, or give its answer
 _OUTPUT = "gen_ai.output.messages"
 _ADVICE = "Give each tool call a span with gen_ai.tool.name"
 
@@ -30,7 +33,10 @@ def why_tools_may_be_missing(tree: Tree) -> str | None:
     if unread := _unread_tool(tree, tools):
         return f"The span '{shorten(unread.name, 60)}' looks like a tool call, in a format that is not read. {_ADVICE}."
     if tools:
-        return None
+        asked = (name for span in tree.spans for name in _tools_asked_for(parsed(span.attributes.get(_OUTPUT))))
+        traced = set(map(tool_name, tools))
+        name = next((name for name in asked if name not in traced and not _NEVER_RUN.fullmatch(name)), None)
+        return name and f"The model asked for {shorten(name, 60)}, and the trace has no span of that call. {_ADVICE}."
     if any(number(span, "tool_count") for span in tree.spans):
         return f"Pipecat makes spans of tool calls only for speech-to-speech models. {_ADVICE}."
     if any(map(_asks_for_a_tool, tree.spans)):
@@ -78,3 +84,11 @@ def _tells_its_outcome(span: Span) -> bool:
 def _asks_for_a_tool(span: Span) -> bool:
     in_output = _TOOL_PART.search(as_text(span.attributes.get(_OUTPUT, "")))
     return bool(in_output) or any(map(_TO_USE_A_TOOL.search, _finish_reasons(span)))
+
+
+def _tools_asked_for(output: Any) -> Iterator[str]:
+    for message in output if isinstance(output, list) else ():
+        parts = message.get("parts") if isinstance(message, dict) else None
+        for part in parts if isinstance(parts, list) else ():
+            if isinstance(part, dict) and part.get("type") == "tool_call" and isinstance(part.get("name"), str):
+                yield part["name"]

@@ -27,7 +27,8 @@ def rehear(call: Call, checks: Sequence[Check], agent: Array, rate: int, recogni
 
     def read_again(index: int, quick: bool) -> list[Turn]:
         turn = call.turns[index]
-        [heard] = recogniser.transcribe(agent, rate, [(turn.start_ms or 0, turn.end_ms or 0)], quick=quick)
+        stretch = turn.start_ms or 0, turn.end_ms or 0
+        [heard] = recogniser.transcribe(agent, rate, [stretch], quick=quick, careful=True)
         return [*call.turns[:index], turn.model_copy(update=vars(heard)), *call.turns[index + 1 :]]
 
     undecided = (outcome for outcome in outcomes(call.turns) if outcome.status == "incomplete")
