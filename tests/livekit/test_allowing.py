@@ -73,7 +73,7 @@ def test_emergency_numbers_are_refused_even_when_listed(user):
     "text", ["5555550100", "sip:a@sip.example;maddr=other.example", "sip:%39%31%31@sip.example", "sip:a@b@sip.example"]
 )
 def test_what_could_be_read_two_ways_is_not_dialled(text):
-    with pytest.raises(DefinitionError, match="Write it like"):
+    with pytest.raises(DefinitionError, match="the country code, or sip:USER@HOST"):
         dial(text, TRUNK)
 
 
