@@ -67,10 +67,9 @@ class DelayGauge:
         path, buffers = self._path, self._buffers_ms or [_USUAL_BUFFER_MS]
         index = min(bisect_left(self._read_at, time), len(buffers) - 1)
         ours = round(buffers[index])
-        far = path.far_ms(ours)
         swing = max(abs(round(each) - ours) for each in buffers[max(0, index - 1) : index + 2])
-        doubt = max(swing, ours - _STARVED_MS, far - path.far_buffer_ms[0])
-        return path.fixed_ms + ours + far + self._network_ms, doubt
+        doubt = max(swing, ours - _STARVED_MS, path.far_ms(ours) - path.far_buffer_ms[0])
+        return self._round_trip_ms(ours), doubt
 
     def delay(self) -> LineDelay:
         path = self._path
@@ -78,7 +77,10 @@ class DelayGauge:
         far = path.far_ms(ours)
         how = "measured" if self._buffers_ms else "assumed, as the call was too short to measure"
         return LineDelay(
-            ms=path.fixed_ms + ours + far + self._network_ms,
+            ms=self._round_trip_ms(ours),
             method=f"{path.fixed_ms} ms known for {path.name}; our jitter buffer of {ours} ms and "
             f"{self._network_ms} ms of network, {how}; {far} ms inferred for the buffer in the other direction.",
         )
+
+    def _round_trip_ms(self, our_buffer_ms: int) -> int:
+        return self._path.fixed_ms + our_buffer_ms + self._path.far_ms(our_buffer_ms) + self._network_ms

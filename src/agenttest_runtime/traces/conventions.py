@@ -52,6 +52,14 @@ def parsed(value: Any) -> Any:
         return value
 
 
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def messages_in(span: Span, name: str) -> list[dict[str, Any]]:
+    return objects(parsed(span.attributes.get(name)))
+
+
 def tool_name(span: Span) -> str | None:
     name = attribute(span, *_TOOL_NAMES)
     if name is None and span.attributes.get("traceloop.span.kind") == "tool":

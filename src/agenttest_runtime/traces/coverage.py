@@ -1,13 +1,11 @@
 """Whether a trace would show every tool call, so that one which it lacks was not made."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from agenttest_runtime.conversation.call import Span
 from agenttest_runtime.errors import shorten
 from agenttest_runtime.templates import as_text
-from agenttest_runtime.traces.conventions import Tree, key, number, parsed, stage, tool_name
+from agenttest_runtime.traces.conventions import Tree, key, messages_in, number, objects, stage, tool_name
 
 # Spans around a whole turn, made by instrumentation that also makes a span of each tool call.
 _AGENT_SPANS = re.compile(r"agent_session|agent_turn|invoke_agent( .*)?|ai\.(generate|stream)Text.*")
@@ -33,7 +31,7 @@ def why_tools_may_be_missing(tree: Tree) -> str | None:
     if unread := _unread_tool(tree, tools):
         return f"The span '{shorten(unread.name, 60)}' looks like a tool call, in a format that is not read. {_ADVICE}."
     if tools:
-        asked = (name for span in tree.spans for name in _tools_asked_for(parsed(span.attributes.get(_OUTPUT))))
+        asked = (name for span in tree.spans for name in _tools_asked_for(span))
         traced = set(map(tool_name, tools))
         name = next((name for name in asked if name not in traced and not _NEVER_RUN.fullmatch(name)), None)
         return name and f"The model asked for {shorten(name, 60)}, and the trace has no span of that call. {_ADVICE}."
@@ -86,9 +84,6 @@ def _asks_for_a_tool(span: Span) -> bool:
     return bool(in_output) or any(map(_TO_USE_A_TOOL.search, _finish_reasons(span)))
 
 
-def _tools_asked_for(output: Any) -> Iterator[str]:
-    for message in output if isinstance(output, list) else ():
-        parts = message.get("parts") if isinstance(message, dict) else None
-        for part in parts if isinstance(parts, list) else ():
-            if isinstance(part, dict) and part.get("type") == "tool_call" and isinstance(part.get("name"), str):
-                yield part["name"]
+def _tools_asked_for(span: Span) -> list[str]:
+    parts = (part for message in messages_in(span, _OUTPUT) for part in objects(message.get("parts")))
+    return [part["name"] for part in parts if part.get("type") == "tool_call" and isinstance(part.get("name"), str)]

@@ -6,7 +6,19 @@ from typing import Any
 
 from agenttest_runtime.conversation.call import Span, Speaker, ToolCall, Turn
 from agenttest_runtime.templates import as_text
-from agenttest_runtime.traces.conventions import Key, Tree, attribute, heard, key, number, parsed, stage, tool_name
+from agenttest_runtime.traces.conventions import (
+    Key,
+    Tree,
+    attribute,
+    heard,
+    key,
+    messages_in,
+    number,
+    objects,
+    parsed,
+    stage,
+    tool_name,
+)
 
 _ARGUMENTS = (
     "lk.function_tool.arguments",
@@ -78,25 +90,17 @@ def _pipecat(tree: Tree, zero_ns: int) -> Iterator[Turn]:
 
 def _genai(tree: Tree, zero_ns: int) -> Iterator[Turn]:
     for span in tree.outermost(lambda span: "gen_ai.output.messages" in span.attributes):
-        asked = _messages(span, "gen_ai.input.messages")[-1:]
+        asked = messages_in(span, "gen_ai.input.messages")[-1:]
         if asked and asked[0].get("role") == "user":
             turn = _turn("caller", _text(asked[0]), [span], zero_ns)
             yield turn.model_copy(update={"end_ms": turn.start_ms})
-        for message in [each for each in _messages(span, "gen_ai.output.messages") if _text(each)][:1]:
+        for message in [each for each in messages_in(span, "gen_ai.output.messages") if _text(each)][:1]:
             turn = _turn("agent", _text(message), [span], zero_ns)
             yield turn.model_copy(update={"start_ms": turn.end_ms})
 
 
-def _messages(span: Span, name: str) -> list[dict[str, Any]]:
-    return _objects(parsed(span.attributes.get(name)))
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
 def _text(message: dict[str, Any]) -> Any:
-    parts = [as_text(part.get("content", "")) for part in _objects(message.get("parts")) if part.get("type") == "text"]
+    parts = [as_text(part.get("content", "")) for part in objects(message.get("parts")) if part.get("type") == "text"]
     return " ".join(parts) or message.get("content")
 
 
@@ -147,9 +151,9 @@ def _from_context(tree: Tree, zero_ns: int) -> Iterator[ToolCall]:
 
     seen: set[str] = set()
     for span in tree.spans:
-        messages = _messages(span, "input") if span.name == "llm" else []
+        messages = messages_in(span, "input") if span.name == "llm" else []
         results = {as_text(message.get("tool_call_id")): message.get("content") for message in messages}
-        for item in (item for message in messages for item in _objects(message.get("tool_calls"))):
+        for item in (item for message in messages for item in objects(message.get("tool_calls"))):
             if (identity := as_text(item.get("id") or item)) not in seen and (made := read_tool_call(item)):
                 seen.add(identity)
                 made.result, made.at_ms = parsed(results.get(identity)), ms(span.start_ns, zero_ns)
